@@ -1,4 +1,4 @@
-"""The exceptions and warnings that optiforge raises."""
+"""The exceptions and warnings that optiforge raises, and the checks and phrases that their messages share."""
 
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
@@ -43,13 +43,31 @@ def unknown(what: str, name: object, known: Iterable[object]) -> InputError:
     return InputError(f"unknown {what} {name!r}; known: {', '.join(by_lower.values()) or 'none'}")
 
 
-def check_seed(seed: object) -> None:
-    if seed is not None and not (isinstance(seed, Integral) and int(seed) >= 0):
-        raise InputError(f"seed must be a whole number, 0 or more, not {seed!r}")
-
-
 def look_up(what: str, name: str, table: Mapping[str, T]) -> T:
     """`table[name]`, or the error that offers the nearest name."""
     if name not in table:
         raise unknown(what, name, table)
     return table[name]
+
+
+def whole_number(option: str, value: object, least: int = 1, most: int | None = None) -> int:
+    """The value of an option that counts something."""
+    if isinstance(value, Integral) and not isinstance(value, bool):
+        number = int(value)
+        if least <= number and (most is None or number <= most):
+            return number
+    span = f", {least} or more" if most is None else f" from {least} to {most:,}"
+    raise InputError(f"{option} must be a whole number{span}, not {value!r}")
+
+
+def check_seed(seed: object) -> None:
+    if seed is not None:
+        whole_number("seed", seed, least=0)
+
+
+def listed(items: Iterable[object], most: int = 6) -> str:
+    """Names or numbers in a sentence: `A, B and C`, or with too many of them `A, B and 5 more`."""
+    names = list(map(str, items))
+    if len(names) > most + 1:
+        names = [*names[:most], f"{len(names) - most:,} more"]
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
