@@ -2,19 +2,16 @@
 
 from collections import deque
 from contextlib import suppress
-from functools import lru_cache
 
 import numpy as np
-from scipy.optimize import minimize
 
 from optiforge.arrays import Array
+from optiforge.search.descent import descend
 from optiforge.search.problem import Candidates, SpaceProblem
 from optiforge.study import Factor, Space
 
 FEW_FACTORS = 6  # a brief descent takes no more steps than a full one does with so many
 
-_DIFFERENCE = 1e-6  # of a factor's range
-_CLEARANCE = 1e-8  # of a constraint's spread; SLSQP may end a little beyond the bound that it is given
 _MOST_PAIRED = 80  # single moves that are also tried two at a time
 _PATIENCE = 100  # calls of the function without a gain
 
@@ -25,7 +22,7 @@ class _Stalled(Exception):
 
 def polish(problem: SpaceProblem, best: Candidates, *, brief: bool = False) -> Candidates:
     """The bottom of the basin of one candidate, or if `brief` nearly so. It is never worse than the start."""
-    best = _descend(problem, best, brief)
+    best = _downhill(problem, best, brief)
     for _ in range(200):
         singles, pairs = _neighbours(problem.space, best.X[0])
         nearby = problem.assess(singles).ranked()[:1]
@@ -33,57 +30,29 @@ def polish(problem: SpaceProblem, best: Candidates, *, brief: bool = False) -> C
             nearby = problem.assess(pairs).ranked()[:1]
         if not nearby.beats(best)[0]:
             break
-        best = _descend(problem, nearby, brief)
+        best = _downhill(problem, nearby, brief)
     return best
 
 
-def _descend(problem: SpaceProblem, start: Candidates, brief: bool) -> Candidates:
-    """SLSQP over the continuous factors. One call of the function gives a point and its central differences."""
-    space, mixture = problem.space, problem.space.mixture
-    free = np.flatnonzero([factor.count is None for factor in space.factors.values()])
-    if not len(free):
-        return start
-    low, span = problem.xl[free], (problem.xu - problem.xl)[free]
-    offsets = _DIFFERENCE * np.vstack([np.zeros(len(free)), np.eye(len(free)), -np.eye(len(free))])
-    leaders, origin = deque([start], maxlen=_PATIENCE + 1), (start.X[0, free] - low) / span
-    limited = np.delete(np.arange(problem.n_ieq_constr), [mixture.constraint] if mixture else [])
+def _downhill(problem: SpaceProblem, start: Candidates, brief: bool) -> Candidates:
+    """The best candidate that a descent over the continuous factors comes upon."""
+    space, leaders = problem.space, deque([start], maxlen=_PATIENCE + 1)
+    least_gain = problem.f_scale[0] * (1e-4 if brief else 1e-6)
 
-    @lru_cache(maxsize=1)
-    def local(*u: float) -> tuple[Array, Array]:
-        """The scaled objective and constraints, and their gradients."""
-        U = np.clip(u + offsets, 0, 1)
-        X = np.repeat(start.X, len(U), axis=0)
-        X[:, free] = low + U * span
+    def scaled(X: Array) -> tuple[Array, Array]:
         points = problem.assess_unsnapped(np.vstack([space.snap(X[:1]), space.snap_each(X[1:])]))
-        leaders.append(
-            (leaders[-1] + (points[:1] if mixture else points)).ranked()[:1]
-        )  # a difference leaves the total
-        if len(leaders) > _PATIENCE and _is_stalled(
-            leaders[0], leaders[-1], problem.f_scale[0] * (1e-4 if brief else 1e-6)
-        ):
+        leaders.append((leaders[-1] + (points[:1] if space.mixture else points)).ranked()[:1])
+        old, new = leaders[0], leaders[-1]
+        if len(leaders) > _PATIENCE and not old.violation[0] and old.F[0, 0] - new.F[0, 0] < least_gain:
             raise _Stalled
-        G = (points.G / problem.g_scale)[:, limited]
-        Y = np.clip(np.hstack([(points.F - start.F) / problem.f_scale, G]), -1e6, 1e6)
-        (ahead, behind), (upper, lower) = np.split(Y[1:], 2), np.split(U[1:], 2)
-        return Y[0], np.ascontiguousarray((ahead - behind).T / np.diag(upper - lower))
+        return (points.F - start.F) / problem.f_scale, points.G / problem.g_scale
 
-    limits = {"type": "ineq", "fun": lambda u: -local(*u)[0][1:] - _CLEARANCE, "jac": lambda u: -local(*u)[1][1:]}
-    with suppress(_Stalled):
-        minimize(
-            lambda u: local(*u)[0][0],
-            origin,
-            jac=lambda u: local(*u)[1][0].copy(),
-            method="SLSQP",
-            bounds=[(0, 1)] * len(free),
-            constraints=([limits] if len(limited) else [])
-            + (mixture.equalities(free, span, origin) if mixture else []),
-            options={"maxiter": 40 + 10 * (min(len(free), FEW_FACTORS) if brief else len(free)), "ftol": 1e-13},
-        )
+    smooth = np.array([factor.count is None for factor in space.factors.values()])
+    if count := int(smooth.sum()):
+        steps = 40 + 10 * (min(count, FEW_FACTORS) if brief else count)
+        with suppress(_Stalled):
+            descend(scaled, space, start.X, smooth, steps=steps, tolerance=1e-13)
     return leaders[-1]
-
-
-def _is_stalled(old: Candidates, new: Candidates, least_gain: float) -> bool:
-    return not old.violation[0] and old.F[0, 0] - new.F[0, 0] < least_gain
 
 
 def _neighbours(space: Space, x: Array) -> tuple[Array, Array]:
