@@ -1,13 +1,13 @@
 """One response's fitted surrogate, with what is known of its error."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 from operator import methodcaller
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
 
 from optiforge.analysis.trial.findings import RunOrder, Shots
 from optiforge.arrays import Array
@@ -137,10 +137,24 @@ class ClassFit(_Fit):
 Fit = NumberFit | ClassFit
 
 
-def class_probabilities(indicators: list[Moments], slope: float, offsets: Array) -> Array:
+def class_probabilities(indicators: Sequence[Moments], slope: float, offsets: Array) -> Array:
+    """Shape (points, classes)."""
+    return np.column_stack(class_chances(class_scores(indicators, slope, offsets), slope, class_variance(indicators)))
+
+
+def class_scores(indicators: Sequence[Moments], slope: float, offsets: Array) -> list[Array]:
+    """One for each class. The highest belongs to the likeliest."""
+    means = [0.5] * (len(offsets) - len(indicators)) + [indicator.mean for indicator in indicators]
+    return [slope * mean + offset for mean, offset in zip(means, offsets, strict=True)]
+
+
+def class_variance(indicators: Iterable[Moments]) -> Array:
+    return reduce(np.add, (indicator.variance for indicator in indicators))
+
+
+def class_chances(scores: Sequence[Array], slope: float, variance: Array) -> list[Array]:
     """A softmax that the indicators' own uncertainty draws towards even odds (MacKay, 1992)."""
-    scores = np.column_stack([indicator.mean for indicator in indicators])
-    variance = np.sum([indicator.variance for indicator in indicators], axis=0)
-    if len(indicators) == 1 < len(offsets):
-        scores = np.column_stack([np.full(len(scores), 0.5), scores])
-    return softmax((slope * scores + offsets) / np.sqrt(1 + np.pi / 8 * slope**2 * variance)[:, None], axis=1)
+    softness, highest = np.sqrt(1 + np.pi / 8 * slope**2 * variance), reduce(np.maximum, scores)
+    odds = [np.exp((score - highest) / softness) for score in scores]
+    total = sum(odds)
+    return [one / total for one in odds]

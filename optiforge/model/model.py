@@ -22,7 +22,7 @@ from optiforge.model.hazard import Hazard
 from optiforge.model.programs import Functions
 from optiforge.model.sensitivity import sobol_indices
 from optiforge.model.storage import read_archive, write_archive
-from optiforge.model.support import Support
+from optiforge.model.support import FAILED, Support
 from optiforge.study import Study
 from optiforge.tables import settings
 from optiforge.tables.match import Points
@@ -79,6 +79,15 @@ class Model:
         reasons = self._extrapolation(X)
         distance = self._support.distance(X)
         return _table({"distance": distance, "extrapolated": reasons != "", "reason": reasons}, points)
+
+    @cached_property
+    def supports(self) -> list[Support]:
+        """What the runs of the responses cover. A response with blanks may have a narrower reach than the others."""
+        distinct = {fit.rows.tobytes(): (name, fit.rows) for name, fit in self.fits.items()}
+        return [
+            self._support if rows.all() else Support(self.study.space, self.X[rows], f", among those with {name}")
+            for name, rows in distinct.values()
+        ]
 
     @property
     def validation(self) -> pd.DataFrame:
@@ -145,25 +154,12 @@ class Model:
     def _support(self) -> Support:
         return Support(self.study.space, self.X)
 
-    @cached_property
-    def _supports(self) -> dict[str, Support]:
-        """By the words that end a reason. A response with blanks may have a narrower reach than the others."""
-        supports = {}
-        for name, fit in {fit.rows.tobytes(): (name, fit) for name, fit in self.fits.items()}.values():
-            if fit.rows.all():
-                supports[""] = self._support
-            else:
-                supports[f", among those with {name}"] = Support(self.study.space, self.X[fit.rows])
-        return supports
-
     def _extrapolation(self, X: Array) -> Array:
         reasons = np.full(len(X), "", dtype=object)
-        for among, support in self._supports.items():
-            own = support.extrapolation(X)
-            new = (own != "") & (reasons == "")
-            reasons[new] = own[new] + among
+        for support in self.supports:
+            reasons = np.where(reasons == "", support.extrapolation(X), reasons)
         if self.hazard:
-            reasons[self.hazard.shortfall(X) > 0] = "runs like it failed"
+            reasons[self.hazard.shortfall(X) > 0] = FAILED
         return reasons
 
 

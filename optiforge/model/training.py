@@ -8,15 +8,18 @@ import pandas as pd
 from sklearn.base import clone
 
 from optiforge.analysis.trial.reading import read_trial
-from optiforge.arrays import setting_index
+from optiforge.arrays import Array, setting_index
 from optiforge.errors import InputError, check_seed, look_up
 from optiforge.files import PathLike
 from optiforge.hybrid.declared import hybrid_for
+from optiforge.model.cells import is_complete
+from optiforge.model.classification import fit_class
 from optiforge.model.fits import Fit, NumberFit
 from optiforge.model.folding import Folds, choose_folds
 from optiforge.model.hazard import Hazard
-from optiforge.model.learners import Lesson, fit_class, fit_number
+from optiforge.model.lesson import Lesson
 from optiforge.model.model import Model
+from optiforge.model.regression import fit_number
 from optiforge.physics import SOURCE
 from optiforge.study import Study
 from optiforge.surrogates import SURROGATES, Surrogate, Tuned
@@ -60,10 +63,7 @@ def fit(
     for name, response in study.measured.items():
         table = trial.rows if response.kind == "class" else trial.runs  # one label for a run would lose the shares
         rows = ~pd.isna(table.y[name])
-        if (count := len(np.unique(setting_index(table.X[rows])))) < LEAST_SETTINGS:
-            raise InputError(
-                f"{name} has results at {count} different settings; a model needs {LEAST_SETTINGS} or more"
-            )
+        _check_settings(study, name, table.X[rows], plain=folds is None and not tuning)
         y, exact = table.y[name][rows], study.deterministic
         if exact and response.kind != "class" and Repeats.of(table.X[rows], y).pure_error > 1e-12 * y.var():
             exact = False
@@ -74,7 +74,7 @@ def fit(
         lesson = Lesson(
             study=study,
             name=name,
-            inputs=pd.DataFrame(table.X[rows], columns=list(study.factors)),
+            X=table.X[rows],
             rows=~pd.isna(trial.runs.y[name])[trial.runs.finished],
             template=hybrid_for(study, name, template),
             exact=exact,
@@ -94,6 +94,20 @@ def fit(
         _hazard(study, trial.runs),
         trial.set_aside,
     )
+
+
+def _check_settings(study: Study, name: str, X: Array, *, plain: bool) -> None:
+    """Two settings will do if the study has no others, as when two materials are compared, and they are repeated."""
+    count = len(np.unique(setting_index(X)))
+    if count >= LEAST_SETTINGS:
+        return
+    if count < 2 or not is_complete(study.space, X):
+        raise InputError(
+            f"{name} has results at {count} different settings; a model needs {LEAST_SETTINGS} or more. "
+            "To compare just two, declare them as a factor's `levels`, and run each twice or more"
+        )
+    if not plain:
+        raise InputError(f"{name} has results at 2 settings, so none can be held out; fit it without folds or tuning")
 
 
 def _template(study: Study, backend: Surrogate, seed: int | None, *, exact: bool) -> Surrogate:

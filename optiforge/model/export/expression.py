@@ -152,6 +152,7 @@ _COMPOSED: dict[str, Callable[..., Value]] = {
     "full_like": lambda like, value: value,
     "clip": lambda x, low, high: np.minimum(np.maximum(x, low), high),
     "polyval": lambda coefficients, x: reduce(lambda value, next_one: value * x + next_one, coefficients),
+    "fmax": lambda a, b: np.where(np.not_equal(b, b), a, np.where(np.greater(a, b), a, b)),
     "greater": lambda a, b: np.less(b, a),
     "greater_equal": lambda a, b: np.less_equal(b, a),
     "logical_and": lambda a, b: np.not_equal(a, 0) * np.not_equal(b, 0),

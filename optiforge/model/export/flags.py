@@ -4,15 +4,13 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
 from scipy.special import ndtr
 
-from optiforge.arrays import Array
-from optiforge.model import support
 from optiforge.model.export.arithmetic import moments
 from optiforge.model.export.expression import Expression, Value, dot, least, stack, total
 from optiforge.model.export.formulas import holds
 from optiforge.model.export.outline import Outline
+from optiforge.model.support import FAILED, HIDDEN, IN_GAP
 
 
 class Flag(NamedTuple):
@@ -36,39 +34,23 @@ def constraints(outline: Outline) -> Iterator[Flag]:
 
 def extrapolations(outline: Outline) -> Iterator[Flag]:
     """As `Model.support` finds them, but for those that `gaps` gives."""
-    space = outline.study.space
-    for runs, among in _runs(outline):
-        ends = support.extent(space, runs)
-        for j, ((name, factor), x) in enumerate(zip(space.factors.items(), outline.x, strict=True)):
-            if factor.is_categorical:
-                for k in np.setdiff1d(range(len(outline.levels[name])), runs[:, j]):
-                    yield Flag(f"no run has {name} = {outline.levels[name][k]}{among}", x == k, name)
+    for support in outline.model.supports:
+        for j, (name, x) in enumerate(zip(outline.study.factors, outline.x, strict=True)):
+            if j in support.beyond:
+                yield Flag(support.beyond[j], _outside(x, *support.extent[:, j]), name)
             else:
-                low, high = runs[:, j].min(), runs[:, j].max()
-                covered = f"{low:g} to {high:g}" if low < high else f"{low:g} only"
-                yield Flag(f"{name} is outside the runs ({covered}){among}", _outside(x, *ends[:, j]), name)
-        centre, whiten, radius = support.ellipsoid(space.scaled(np.unique(runs, axis=0)))
-        far = total(dot(whiten, stack(_scaled(outline)) - centre) ** 2) > radius**2
-        yield Flag(f"no run combines the factors in this way{among}", far)
+                yield from (Flag(reason, x == level, name) for level, reason in support.unseen[j].items())
+        centre, whiten, radius = support.ellipsoid
+        yield Flag(HIDDEN + support.among, total(dot(whiten, stack(_scaled(outline)) - centre) ** 2) > radius**2)
 
 
 def gaps(outline: Outline) -> Iterator[Flag]:
     """The extrapolations that take every run's setting to find."""
-    for runs, among in _runs(outline):
-        cloud = outline.study.space.scaled(np.unique(runs, axis=0))
-        nearest = least(sum((z - column) ** 2 for z, column in zip(_scaled(outline), cloud.T, strict=True)))
-        yield Flag(
-            f"the setting lies in a wide gap between the runs{among}", nearest >= support.gap(KDTree(cloud)) ** 2
-        )
+    for support in outline.model.supports:
+        nearest = least(sum((z - column) ** 2 for z, column in zip(_scaled(outline), support.cloud.T, strict=True)))
+        yield Flag(IN_GAP + support.among, nearest >= support.gap**2)
     if hazard := outline.model.hazard:
-        yield Flag("runs like this one failed", ndtr(moments(hazard.finishing, outline.x).probit) < hazard.least)
-
-
-def _runs(outline: Outline) -> Iterator[tuple[Array, str]]:
-    """A response with blanks may have a narrower reach than the others."""
-    model = outline.model
-    for name, fit in {fit.rows.tobytes(): (name, fit) for name, fit in model.fits.items()}.values():
-        yield model.X[fit.rows], "" if fit.rows.all() else f", among those with {name}"
+        yield Flag(FAILED, ndtr(moments(hazard.finishing, outline.x).probit) < hazard.least)
 
 
 def _scaled(outline: Outline) -> list[Value]:

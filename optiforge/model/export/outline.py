@@ -1,54 +1,49 @@
-"""A whole model as expressions of one setting: what `Forecast` computes for an array of them."""
+"""A whole model as expressions of one setting."""
 
 from collections.abc import Mapping
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
+from optiforge.arrays import Array
+from optiforge.formula import Formula
 from optiforge.model.export.arithmetic import recorder
 from optiforge.model.export.expression import Value, inputs
-from optiforge.model.export.formulas import computed, scope
-from optiforge.model.fits import At, ClassFit, NumberFit
-from optiforge.model.forecast import whole
+from optiforge.model.export.formulas import Scope, computed, scope
+from optiforge.model.fits import At, class_scores
+from optiforge.model.forecast import Forecast
 from optiforge.model.model import Model
 
 
-class Outline:
-    def __init__(self, model: Model, at: At | None = None) -> None:
-        self.model, self.study, self.x = model, model.study, inputs(len(model.study.factors))
+class Outline(Forecast):
+    """The forecast of a new row, with the inputs `x` in place of an array of settings, so that it is recorded.
+
+    `at` shares what another outline has recorded. `variances` take the place of the responses' own in `interval`.
+    """
+
+    def __init__(self, model: Model, at: At | None = None, variances: Mapping[str, Value] | None = None) -> None:
+        self.model, self.x = model, inputs(len(model.study.factors))
+        super().__init__(model.study, model.fits, cast(Array, self.x), "row", unsure=model.fits)
         self.at = at or recorder(len(self.x))
         self.levels = {n: f.levels or () if f.is_categorical else () for n, f in self.study.factors.items()}
-        self.numbers = {name: fit for name, fit in model.fits.items() if isinstance(fit, NumberFit)}
-        self.classes = {name: fit for name, fit in model.fits.items() if isinstance(fit, ClassFit)}
-        self.indicators = {n: [self.at(one) for one in fit.predictors] for n, fit in self.classes.items()}
-        self.centres = {name: self.at(fit.predictor).mean for name, fit in self.numbers.items()}
-
-    @cached_property
-    def means(self) -> dict[str, Value]:
-        """Every factor and numeric response; a count is not rounded."""
-        return self.completed(self.centres)
+        self._variances |= variances or {}
 
     @cached_property
     def values(self) -> dict[str, Value]:
         """What `predict` gives for each response, with the index of the label for a class."""
-        responses = self.study.responses
-        counts = {name: whole(self.means[name]) for name in self.numbers if responses[name].kind == "count"}
-        values = self.completed(self.centres | counts) | {name: _highest(self.scores(name)) for name in self.classes}
-        return {name: values[name] for name in responses}
+        values = self._rounded | {name: _highest(self.scores(name)) for name in self.classes}
+        return {name: values[name] for name in self.study.responses}
 
     def scores(self, name: str) -> list[Value]:
-        """One for each class. The highest belongs to the likeliest."""
-        fit, indicators = self.classes[name], self.indicators[name]
-        means = [0.5] * (len(fit.offsets) - len(indicators)) + [indicator.mean for indicator in indicators]
-        return [fit.slope * mean + offset for mean, offset in zip(means, fit.offsets, strict=True)]
+        fit = self.classes[name]
+        return class_scores(list(map(self.at, fit.predictors)), fit.slope, fit.offsets)
 
-    def completed(self, measured: Mapping[str, Value]) -> dict[str, Value]:
-        """The factors, these measured responses and all derived ones, each kept in its physical range."""
-        values, responses = scope(self.levels, self.x), self.study.responses
-        values |= {name: np.clip(value, *responses[name].physical_range) for name, value in measured.items()}
-        for name, formula in self.study.derived.items():
-            values[name] = np.clip(computed(formula, values), *responses[name].physical_range)
-        return values
+    def _factors(self, X: Value) -> dict[str, Value]:
+        return scope(self.levels, X)
+
+    def _evaluated(self, formula: Formula, values: Scope) -> Value:
+        return computed(formula, values)
 
 
 def _highest(scores: list[Value]) -> Value:

@@ -1,62 +1,33 @@
-"""Intervals and class probabilities as expressions, as `Forecast` computes them for a new row."""
+"""Intervals and class probabilities as expressions of each response's variance, which may be exact or a stand-in."""
 
 from collections.abc import Mapping
-from functools import reduce
-
-import numpy as np
-from scipy.special import stdtrit
+from operator import methodcaller
 
 from optiforge.arrays import Array
-from optiforge.formula import Name
-from optiforge.model import ClassFit, Fit
 from optiforge.model.export.expression import Value
 from optiforge.model.export.outline import Outline
-from optiforge.model.forecast import NUDGES, whole
+from optiforge.model.fits import At, ClassFit, Fit, class_chances, class_variance
 
 
 def variance(outline: Outline, name: str) -> Value:
     """All that intervals and probabilities need to know of a measured response's error."""
-    if name in outline.classes:
-        return sum(indicator.variance for indicator in outline.indicators[name])
-    return outline.numbers[name].combined(outline.at).total
+    return _variance(outline.model.fits[name], outline.at)
 
 
 def true_variance(fit: Fit, X: Array) -> Array:
-    """What `variance` stands for."""
-    if isinstance(fit, ClassFit):
-        return np.sum([predictor.moments(X).variance for predictor in fit.predictors], axis=0)
-    return fit.variance(X, "row")
+    """The same at an array of settings."""
+    return _variance(fit, methodcaller("moments", X))
 
 
-def interval(outline: Outline, name: str, variances: Mapping[str, Value], level: float) -> list[Value]:
+def interval(outline: Outline, name: str, variances: Mapping[str, Value], level: float) -> tuple[Value, Value]:
     """The low and the high end."""
-    centre, response = outline.means[name], outline.study.responses[name]
-    reaches = {
-        source: np.sqrt(variances[source]) * stdtrit(outline.numbers[source].dof("row"), (1 + level) / 2)
-        for source in outline.study.sources(Name(name))
-    }
-    if name in reaches:
-        down = up = reaches[name]
-    else:
-        changes = [_changes(outline, name, source, reach) for source, reach in reaches.items()]
-        down, up = (np.sqrt(sum(_largest(side, moved) ** 2 for moved in changes)) for side in (-1, 1))
-    ends = [np.clip(end, *response.physical_range) for end in (centre - down, centre + up)]
-    return [whole(end) for end in ends] if response.kind == "count" else ends
+    return Outline(outline.model, outline.at, variances).interval(name, level)
 
 
 def chances(outline: Outline, name: str, variances: Mapping[str, Value]) -> list[Value]:
     """The probability of each class."""
-    softness = np.sqrt(1 + np.pi / 8 * outline.classes[name].slope ** 2 * variances[name])
-    highest = reduce(np.maximum, scores := outline.scores(name))
-    odds = [np.exp((score - highest) / softness) for score in scores]
-    return [one / sum(odds) for one in odds]
+    return class_chances(outline.scores(name), outline.classes[name].slope, variances[name])
 
 
-def _changes(outline: Outline, name: str, source: str, reach: Value) -> list[Value]:
-    moved = (outline.centres | {source: outline.means[source] + nudge * reach} for nudge in NUDGES)
-    return [outline.completed(measured)[name] - outline.means[name] for measured in moved]
-
-
-def _largest(side: int, changes: list[Value]) -> Value:
-    """Towards one side. A change that is NaN does not count."""
-    return reduce(np.maximum, [np.where(side * change > 0, side * change, 0) for change in changes])
+def _variance(fit: Fit, at: At) -> Value:
+    return class_variance(map(at, fit.predictors)) if isinstance(fit, ClassFit) else fit.combined(at).total

@@ -1,0 +1,89 @@
+"""Fitting a class response: a regression on each class's indicator, and a link from those to probabilities."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import minimize
+
+from optiforge.arrays import Array
+from optiforge.errors import InputError, unknown
+from optiforge.model import verdicts
+from optiforge.model.cells import FEW_CELLS, shares_differ
+from optiforge.model.fits import ClassFit, class_probabilities
+from optiforge.model.lesson import Lesson, label
+from optiforge.model.validation import ClassValidation
+from optiforge.predictors import Moments
+from optiforge.surrogates import AutoSurrogate, Kriging
+from optiforge.surrogates.probit import ProbitKriging
+
+MAX_CLASSES = 20
+_MOST_FOR_PROBIT = 2000  # settings
+_PROBIT_SLOPE = 1.7  # a logistic curve of this slope is the probit
+_STEEPEST = 50
+
+
+def fit_class(lesson: Lesson, labels: Array) -> ClassFit:
+    codes, classes = pd.factorize(labels)
+    target = lesson.study.responses[lesson.name].target
+    if target is not None and target not in list(classes):
+        raise unknown(f"target class of {lesson.name} (no run has it)", target, classes)
+    if len(classes) > MAX_CLASSES:
+        raise InputError(f"{lesson.name} has {len(classes)} different classes; the limit is {MAX_CLASSES}")
+    by_row = lesson.complete and lesson.settings <= (FEW_CELLS if lesson.cells else 2)
+    learn = lesson.by_row if by_row else _with_probit(lesson).by_setting
+    indicators = (codes == np.arange(len(classes))[:, None]).astype(float)
+    surrogates, held_out = zip(*map(learn, indicators[1:] if len(classes) == 2 else indicators), strict=True)
+    moments = [one.moments for one in held_out]
+    steepest = _PROBIT_SLOPE if isinstance(surrogates[0], ProbitKriging) else _STEEPEST
+    slope, offsets = _link(moments, indicators.T, np.ones(len(codes)) if by_row else lesson.weights, steepest)
+
+    chances = class_probabilities(moments, slope, offsets)
+    misses = np.linalg.norm(indicators.T - chances, axis=1)
+    baseline = np.linalg.norm([y - lesson.plain_mean(y) for y in indicators], axis=0)
+    informative = len(classes) > 1 and (
+        shares_differ(lesson.setting, codes) if by_row else lesson.beats(misses, baseline)
+    )
+    validation = ClassValidation(labels, classes[chances.argmax(axis=1)], held_out[0].method, float(np.mean(misses**2)))
+    summary = (
+        f"Fitted with {surrogates[0].describe()}. It names the right class in {validation.accuracy:.0%} of the runs "
+        f"({validation.method}), where always naming the commonest gets {indicators.mean(axis=1).max():.0%}."
+    ) + ("" if informative else " " + verdicts.no_finding("the classes' overall shares do"))
+    return ClassFit(
+        rows=lesson.rows,
+        surrogate=label(surrogates[0]),
+        summary=summary if len(classes) > 1 else verdicts.constant(classes[0]),
+        informative=informative,
+        leaderboard=surrogates[0].leaderboard(),
+        classes=classes,
+        predictors=tuple(surrogate.predictor_ for surrogate in surrogates),
+        slope=slope,
+        offsets=offsets,
+        validation=validation,
+    )
+
+
+def _with_probit(lesson: Lesson) -> Lesson:
+    """Kriging, and the automatic choice, learn classes through a probit link, while that is affordable."""
+    template = lesson.template
+    if type(template) not in (AutoSurrogate, Kriging) or lesson.settings > _MOST_FOR_PROBIT:
+        return lesson
+    options = template.get_params() if isinstance(template, Kriging) else {"correlation": "matern52"}
+    return replace(lesson, template=ProbitKriging(**options | {"categorical": template.categorical}))
+
+
+def _link(held_out: list[Moments], indicators: Array, weights: Array, steepest: float) -> tuple[float, Array]:
+    """The slope and offsets that make the held-out classes most likely.
+
+    As in Platt (1999), a class seen n times counts as (n + 1) / (n + 2) certain, so few runs never give certainty.
+    """
+    doubt = 1 / (indicators @ (weights @ indicators) + 2)[:, None]
+    targets = indicators * (1 - doubt) + (1 - indicators) * doubt / max(indicators.shape[1] - 1, 1)
+
+    def cost(link: Array) -> float:
+        chances = np.maximum(class_probabilities(held_out, link[0], link[1:]), 1e-300)
+        return float(-weights @ (targets * np.log(chances)).sum(axis=1) + 0.01 * link[1:] @ link[1:])
+
+    start = np.append(_PROBIT_SLOPE, np.zeros(indicators.shape[1]))
+    link = minimize(cost, start, bounds=[(0, steepest)] + [(None, None)] * indicators.shape[1]).x
+    return float(link[0]), link[1:]
