@@ -11,7 +11,7 @@ from threadpoolctl import ThreadpoolController
 
 Array = NDArray[Any]
 
-_MANY_ROWS, _FIRST_KEYS = 2000, 3
+_FEW_COLUMNS = 3
 _thread_pools = cache(ThreadpoolController)
 
 
@@ -25,13 +25,11 @@ def setting_index(X: Array) -> Array:
     """A number for each row, the same for rows with the same setting. It does not depend on the rows' order."""
     mantissa, exponent = np.frexp(X)
     rounded = np.ldexp(mantissa.round(12), exponent)  # 0.1 + 0.2 is the setting 0.3
-    for keys in (rounded[:, -_FIRST_KEYS:], rounded)[
-        len(X) < _MANY_ROWS :
-    ]:  # a few columns often tell all settings apart
-        order = np.lexsort(keys.T)
+    order = np.lexsort(rounded[:, -_FEW_COLUMNS:].T)  # a few columns often tell all settings apart
+    changed = np.diff(rounded[order], axis=0, prepend=np.nan) != 0
+    if (changed.any(axis=1) != changed[:, -_FEW_COLUMNS:].any(axis=1)).any():
+        order = np.lexsort(rounded.T)
         changed = np.diff(rounded[order], axis=0, prepend=np.nan) != 0
-        if keys.shape == rounded.shape or (changed[:, -_FIRST_KEYS:].any(axis=1) == changed.any(axis=1)).all():
-            break
     index = np.empty(len(X), dtype=int)
     index[order] = np.cumsum(changed.any(axis=1)) - 1
     return index

@@ -5,7 +5,7 @@ Where one varies, a goal or a limit on a variable says nothing about its group.
 """
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any
 
 import numpy as np
@@ -39,31 +39,29 @@ def similar_study(study: Study, scalings: Mapping[str, Scaling], scales: Mapping
         lost.append(label)
         return None
 
+    def converted(name: str, keys: Keys) -> tuple[str, Keys]:
+        """The name and the keys of a factor or response."""
+        keys = _without(keys, ("column", "physics", "obeys"))
+        if name in derived:
+            keys["formula"] = derived[name]
+        if (one := scalings.get(name)) is None:
+            return name, keys
+        del keys["unit"]
+        if "std_column" in keys:
+            keys["std_column"] = f"{one.group}_std"
+        if set(one.scales).isdisjoint(varying):
+            return one.group, _scaled(keys, one, scales)
+        wishes = sorted(keys.keys() & (_WISHES | ({"low", "high"} if name in study.responses else set())))
+        lost.extend(f"{name}.{key}" for key in wishes)
+        return one.group, _spanned(_without(keys, wishes), one, scales)
+
     derived = {}
     for name, formula in study.derived.items():
         group = substitute(scalings[name].forward, {name: formula}) if name in scalings else formula
         derived[name] = rewritten(group, name)
-    declared = study.to_dict()
+    declared, gone = _without(study.to_dict(), ("data", "simulator")), [*scales, *lost]
     for part in "factors", "responses":
-        sections, declared[part] = declared.get(part, {}), {}
-        for name, keys in sections.items():
-            if name in scales or name in lost:
-                continue
-            keys = {key: value for key, value in keys.items() if key not in ("column", "physics", "obeys")}
-            if name in derived:
-                keys["formula"] = derived[name]
-            if (one := scalings.get(name)) is None:
-                declared[part][name] = keys
-                continue
-            del keys["unit"]
-            if "std_column" in keys:
-                keys["std_column"] = f"{one.group}_std"
-            if set(one.scales).isdisjoint(varying):
-                declared[part][one.group] = _scaled(keys, one, scales)
-                continue
-            wishes = sorted(keys.keys() & (_WISHES | ({"low", "high"} if part == "responses" else set())))
-            lost += [f"{name}.{key}" for key in wishes]
-            declared[part][one.group] = _spanned({key: keys[key] for key in keys if key not in wishes}, one, scales)
+        declared[part] = dict(converted(*section) for section in _without(declared.get(part, {}), gone).items())
     constraints = [rewritten(parse(text), text) for text in study.constraints]
     lost += [f"{name}.goal" for name in varying if study.factors[name].goal]
     if lost:
@@ -73,8 +71,11 @@ def similar_study(study: Study, scalings: Mapping[str, Scaling], scales: Mapping
             OptiforgeWarning,
             stacklevel=3,
         )
-    kept = {key: value for key, value in declared.items() if key not in ("data", "simulator")}
-    return Study.from_dict(kept | {"constraints": list(filter(None, constraints))})
+    return Study.from_dict(declared | {"constraints": list(filter(None, constraints))})
+
+
+def _without(keys: Keys, unwanted: Container[str]) -> Keys:
+    return {key: value for key, value in keys.items() if key not in unwanted}
 
 
 def _groups(values: Any, one: Scaling, scales: Mapping[str, Array]) -> Array:
@@ -94,7 +95,7 @@ def _scaled(keys: Keys, one: Scaling, scales: Mapping[str, Array]) -> Keys:
 
 def _spanned(keys: Keys, one: Scaling, scales: Mapping[str, Array]) -> Keys:
     """A product of powers is monotone in each, so its extremes lie at corners."""
-    spanned = {key: value for key, value in keys.items() if key not in (*_PLACES, *_SPANS)}
+    spanned = _without(keys, (*_PLACES, *_SPANS))
     if values := [value for key in keys.keys() & _PLACES for value in np.ravel(keys[key])]:
         groups = _groups(values, one, scales)
         low, high = float(groups.min()), float(groups.max())

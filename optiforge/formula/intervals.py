@@ -6,8 +6,7 @@ from functools import reduce
 import numpy as np
 
 from optiforge.arrays import Array
-from optiforge.formula.conditions import is_condition
-from optiforge.formula.tree import FUNCTIONS, Call, Formula, Name
+from optiforge.formula.tree import COMPARISON, FUNCTIONS, Call, Formula, Name
 
 Box = Mapping[str, tuple[float, float]]
 Interval = tuple[Array, Array]  # the ends for each of many boxes; NaN where the formula may be undefined
@@ -51,7 +50,7 @@ def _interval(node: Formula, boxes: Mapping[str, Interval]) -> Interval:
     if not isinstance(node, Call):
         value = np.array(node.evaluate({}))
         return value, value
-    if is_condition(node):
+    if node.binding <= COMPARISON:  # true or false
         return np.array(0.0), np.array(1.0)
     parts = [_interval(argument, boxes) for argument in node.arguments]
     if node.function == "negate":  # exact, so that the exponent in x^-2 stays a whole number

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import math
 from decimal import Decimal
 from numbers import Integral
-from numbers import Real as RealNumber
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +11,7 @@ from pydantic import Field, field_validator, model_validator
 
 from optiforge.arrays import Array
 from optiforge.errors import InputError
-from optiforge.study.section import Bound, Goal, Real, Section, check_magnitude
+from optiforge.study.section import Bound, Goal, Real, Section, check_magnitude, check_order, check_target, is_finite
 
 _MOST_STEPS = 10**15  # a float has no more digits
 
@@ -61,8 +59,7 @@ class Factor(Section):
             raise InputError("levels that are text are always categorical")
         if self.is_categorical and (self.goal or self.std):
             raise InputError("a categorical factor has no size, so it takes no goal and no std")
-        if (self.goal == "target") != (self.target is not None):
-            raise InputError('goal = "target" and target go together')
+        check_target(self.goal, self.target)
         if self.weight != 1 and not self.goal:
             raise InputError("weight says how much a goal counts, so it needs a goal")
         return self
@@ -72,8 +69,7 @@ class Factor(Section):
             raise InputError("a categorical factor needs levels")
         if self.low is None or self.high is None:
             raise InputError("give low and high, or levels")
-        if self.low >= self.high:
-            raise InputError(f"low ({self.low:g}) must be below high ({self.high:g}); levels = [x] holds it fixed")
+        check_order(self.low, self.high, "; levels = [x] holds it fixed")
         if (self.count or 0) > _MOST_STEPS:
             raise InputError(f"step ({self.step:g}) gives more than {_MOST_STEPS:.0e} values; leave it out")
         if self.count == 1:
@@ -92,8 +88,9 @@ class Factor(Section):
     @property
     def is_whole(self) -> bool:
         """Whether every value that it can be set to is a whole number."""
-        defining = self.levels or (self.low, self.step or 0.5)
-        return not self.is_text and all(float(value or 0).is_integer() for value in defining)
+        if self.is_text or self.count is None:
+            return False
+        return all(float(value or 0).is_integer() for value in self.levels or (self.low, self.step))
 
     @property
     def count(self) -> int | None:
@@ -146,12 +143,12 @@ def _decimal(value: float | None) -> Decimal:
     return Decimal(repr(value))
 
 
-def _plain_level(level: object) -> str | int | float:
+def _plain_level(level: Any) -> str | int | float:
     if isinstance(level, bool | np.bool_):
         return str(level).lower()
     if isinstance(level, str) and level.strip():
         return str(level)
-    if isinstance(level, RealNumber) and math.isfinite(level):
+    if is_finite(level):
         check_magnitude(level)
         return int(level) if isinstance(level, Integral) else float(level)
     raise InputError(f"a level is text or a number, not {level!r}")

@@ -11,7 +11,7 @@ from optiforge.errors import InputError, look_up
 from optiforge.formula import Call, Formula, conjuncts, parse
 from optiforge.formula.tree import CONSTANTS
 from optiforge.study.factor import Factor
-from optiforge.study.section import Real, Section
+from optiforge.study.section import FormulaText, Real, Section, check_order
 
 
 @cache
@@ -39,15 +39,9 @@ def equation_parts(text: str, names: tuple[str, ...]) -> tuple[Formula, ...]:
 class Law(Section):
     """An `equation` in the response `u`, its slopes such as `u_t`, and the factors, of which `at` may fix some."""
 
-    equation: str
+    equation: FormulaText
     at: dict[str, Real] = Field(default_factory=dict)
     weight: Real = Field(default=1.0, gt=0)
-
-    @field_validator("equation")
-    @classmethod
-    def _parses(cls, text: str) -> str:
-        parse(text)
-        return text
 
 
 class Laws(Section):
@@ -72,8 +66,8 @@ class Laws(Section):
             raise InputError(f"give at least one of {', '.join(Laws.model_fields)}")
         if both := set(self.increasing) & set(self.decreasing):
             raise InputError(f"{min(both)} is listed as both increasing and decreasing")
-        if self.low is not None and self.high is not None and self.low >= self.high:
-            raise InputError(f"low, {self.low:g}, must be below high, {self.high:g}")
+        if self.low is not None and self.high is not None:
+            check_order(self.low, self.high)
         return self
 
     def check(self, factors: Mapping[str, Factor]) -> None:

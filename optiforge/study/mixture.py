@@ -98,9 +98,8 @@ class Mixture:
         for _ in self.columns:
             weights = (blend - low + self.room * 1e-12) * (shares < most)
             lack = left[fits] - shares.sum(axis=1)
-            shares = (shares + lack[:, None] * (weights / weights.sum(axis=1, keepdims=True).clip(min=1e-300))).clip(
-                0, most
-            )
+            weights /= weights.sum(axis=1, keepdims=True).clip(min=1e-300)
+            shares = (shares + lack[:, None] * weights).clip(0, most)
         return np.where(np.arange(len(low)) == k, values[fits, None], low + shares)
 
     def equalities(self, free: Array, units: Array, start: Array) -> list[dict[str, Any]]:

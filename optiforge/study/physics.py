@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Mapping
-from numbers import Real as Number
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,7 +11,7 @@ from pydantic import Field, field_validator, model_validator
 
 from optiforge.errors import InputError
 from optiforge.formula import Formula, parse
-from optiforge.study.section import Real, Section
+from optiforge.study.section import Real, Section, check_address, is_finite
 
 _SOURCES = ("formula", "function", "model", "table")
 
@@ -48,10 +47,8 @@ class Physics(Section):
     @field_validator("function")
     @classmethod
     def _callable(cls, function: Any) -> str | Callable[..., Any] | None:
-        if not (
-            function is None or callable(function) or (isinstance(function, str) and all(function.rpartition(":")))
-        ):
-            raise InputError(f'write function as "file.py:name" or "module:name", not {function!r}')
+        if function is not None and not callable(function):
+            check_address(function)
         return function
 
     @field_validator("table")
@@ -103,14 +100,11 @@ class Physics(Section):
 
 
 def _constant(name: str, value: Any) -> float | tuple[float, ...]:
-    def is_number(item: Any) -> bool:
-        return isinstance(item, Number) and not isinstance(item, bool) and abs(float(item)) < np.inf
-
     match value.tolist() if isinstance(value, np.ndarray) else value:
         case []:
             return ()
-        case [low, high] if is_number(low) and is_number(high) and low < high:
+        case [low, high] if is_finite(low) and is_finite(high) and low < high:
             return float(low), float(high)
-        case _ if is_number(value):
+        case _ if is_finite(value):
             return float(value)
     raise InputError(f"{name} is a number, or [low, high] to calibrate it; got {value!r}")

@@ -1,14 +1,24 @@
 """One response: what is wanted of it."""
 
+from math import inf
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from optiforge.errors import InputError
-from optiforge.formula import parse
 from optiforge.study.laws import Laws
 from optiforge.study.physics import Physics
-from optiforge.study.section import Goal, Real, Section, one_of
+from optiforge.study.section import (
+    FormulaText,
+    Goal,
+    Real,
+    Section,
+    check_order,
+    check_target,
+    is_finite,
+    is_number,
+    one_of,
+)
 
 Kind = Annotated[Literal["continuous", "count", "class"], one_of("kind", ("continuous", "count", "class"))]
 
@@ -28,19 +38,12 @@ class Response(Section):
     desirable: tuple[Real, Real] | None = None
     weight: Real = Field(default=1.0, gt=0)
     kind: Kind = "continuous"
-    formula: str | None = None
+    formula: FormulaText | None = None
     unit: str = ""
     column: str | None = None
     std_column: str | None = None
     physics: Physics | None = None
     obeys: Laws | None = None
-
-    @field_validator("formula")
-    @classmethod
-    def _parses(cls, formula: str | None) -> str | None:
-        if formula is not None:
-            parse(formula)
-        return formula
 
     @field_validator("possible", mode="before")
     @classmethod
@@ -48,7 +51,7 @@ class Response(Section):
         match possible:
             case None:
                 return None
-            case (floor, ceiling) if _is_number(floor) and _is_number(ceiling) and floor < ceiling:
+            case (floor, ceiling) if is_number(floor) and is_number(ceiling) and floor < ceiling:
                 return float(floor), float(ceiling)
         raise InputError(f"expected the lowest and the highest value, as in [0, inf], got {possible!r}")
 
@@ -76,13 +79,11 @@ class Response(Section):
             raise InputError(f"target must be one class, got {self.target!r}")
 
     def _check_number(self) -> None:
-        if self.target is not None and not (_is_number(self.target) and abs(self.target) < float("inf")):
+        if self.target is not None and not is_finite(self.target):
             raise InputError(f"target must be a number, got {self.target!r}")
-        if (self.goal == "target") != (self.target is not None):
-            raise InputError('goal = "target" and target go together')
+        check_target(self.goal, self.target)
         (low, high), (floor, ceiling) = self.limits, self.physical_range
-        if low >= high:
-            raise InputError(f"low ({low:g}) must be below high ({high:g})")
+        check_order(low, high)
         if low > ceiling or high < floor:
             raise InputError(f"the limits lie outside the possible range {floor:g} to {ceiling:g}")
         if self.target is not None and not max(low, floor) <= self.target <= min(high, ceiling):
@@ -95,10 +96,7 @@ class Response(Section):
     @property
     def limits(self) -> tuple[float, float]:
         """The specification limits, infinite where none is given."""
-        return (
-            -float("inf") if self.low is None else self.low,
-            float("inf") if self.high is None else self.high,
-        )
+        return -inf if self.low is None else self.low, inf if self.high is None else self.high
 
     @property
     def is_limited(self) -> bool:
@@ -109,9 +107,5 @@ class Response(Section):
 
     @property
     def physical_range(self) -> tuple[float, float]:
-        floor, ceiling = self.possible or (-float("inf"), float("inf"))
+        floor, ceiling = self.possible or (-inf, inf)
         return max(floor, 0.0) if self.kind == "count" else floor, ceiling
-
-
-def _is_number(value: object) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)

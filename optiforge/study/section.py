@@ -1,13 +1,14 @@
 """What every section of a study shares: it is immutable, and says plainly what is wrong with it."""
 
+import math
 from collections.abc import Mapping
+from numbers import Real as RealNumber
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from optiforge.errors import InputError, unknown
-
-GOALS = ("minimize", "maximize", "target")
+from optiforge.formula import parse
 
 _LARGEST = 1e100  # squares and ratios are still numbers
 
@@ -29,13 +30,42 @@ def _no_truth_value(value: object) -> object:
     return value
 
 
+def is_number(value: Any) -> bool:
+    return isinstance(value, RealNumber) and not isinstance(value, bool)
+
+
+def is_finite(value: Any) -> bool:
+    return is_number(value) and math.isfinite(value)
+
+
+def check_order(low: float, high: float, remedy: str = "") -> None:
+    if low >= high:
+        raise InputError(f"low ({low:g}) must be below high ({high:g}){remedy}")
+
+
+def check_target(goal: str | None, target: object) -> None:
+    if (goal == "target") != (target is not None):
+        raise InputError('goal = "target" and target go together')
+
+
+def check_address(function: object) -> None:
+    if not (isinstance(function, str) and all(function.rpartition(":"))):
+        raise InputError(f'write function as "file.py:name" or "module:name", not {function!r}')
+
+
 def check_magnitude(value: Any) -> Any:
     if value and not 1 / _LARGEST <= abs(value) <= _LARGEST:
         raise InputError(f"the size of {value:g} lies outside {1 / _LARGEST:g} to {_LARGEST:g}; use another unit")
     return value
 
 
-Goal = Annotated[Literal["minimize", "maximize", "target"], one_of("goal", GOALS)]
+def _parses(text: str) -> str:
+    parse(text)
+    return text
+
+
+FormulaText = Annotated[str, AfterValidator(_parses)]
+Goal = Annotated[Literal["minimize", "maximize", "target"], one_of("goal", ("minimize", "maximize", "target"))]
 Real = Annotated[float, BeforeValidator(_no_truth_value)]
 Bound = Annotated[Real, AfterValidator(check_magnitude)]
 

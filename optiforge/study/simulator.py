@@ -9,7 +9,7 @@ from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from optiforge.errors import InputError
 from optiforge.study.physics import Physics
-from optiforge.study.section import Real, Section
+from optiforge.study.section import Real, Section, check_address
 
 STDOUT, STDERR, SETTINGS = "stdout.txt", "stderr.txt", "settings.json"  # in the folder of every attempt
 
@@ -79,8 +79,8 @@ class Simulator(Section):
     def _consistent(self) -> Self:
         if sum(source is not None for source in (self.function, self.command, self.model)) > 1:
             raise InputError("give either function or command or model")
-        if self.function is not None and not all(self.function.rpartition(":")):
-            raise InputError(f'write function as "file.py:name" or "module:name", not {self.function!r}')
+        if self.function is not None:
+            check_address(self.function)
         if self.physics is None and (self.constants or self.part is not None):
             raise InputError("constants and part go with a model")
         if not self.command and ((self.inputs and self.model is None) or self.results or self.patterns):

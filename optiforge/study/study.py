@@ -8,7 +8,7 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from optiforge.errors import InputError, look_up, unknown
 from optiforge.files import PathLike, naming, read_toml
@@ -17,29 +17,20 @@ from optiforge.formula.tree import CONSTANTS
 from optiforge.study.factor import Factor
 from optiforge.study.mixture import find_mixture
 from optiforge.study.physics import Physics
+from optiforge.study.reading import Reading
 from optiforge.study.response import Response
-from optiforge.study.section import Section, one_of
+from optiforge.study.section import one_of
 from optiforge.study.simulator import Simulator
 from optiforge.study.space import Space
 
 
-def _part(part: int | str) -> int | str:
-    if part != "all" and not (str(part).isdecimal() and int(part) > 0):
-        raise InputError(f'expected a number from 1, or "all", got {part!r}')
-    return part
-
-
-class Study(Section):
+class Study(Reading):
     """Everything that the user declares. The keys are those of the study file."""
 
     factors: dict[str, Factor] = Field(max_length=1_000)
     responses: dict[str, Response] = Field(default_factory=dict, max_length=1_000)
     constraints: tuple[str, ...] = Field(default=(), max_length=1_000)
     data: Path | None = None
-    sheet: str | None = None
-    decimal: Annotated[Literal[".", ","], one_of("decimal mark", (".", ","))] | None = None
-    dates: Annotated[Literal["day-first", "month-first"], one_of("value", ("day-first", "month-first"))] | None = None
-    part: Annotated[int | str, AfterValidator(_part)] | None = None
     block: str | None = None
     whole_plot: str | None = None
     order: str | None = None
@@ -59,11 +50,10 @@ class Study(Section):
         with naming(path):
             if isinstance(keys.get("data"), str):
                 keys["data"] = Path(path).parent / keys["data"]
-            if isinstance(simulator := keys.get("simulator"), dict):
-                simulator["home"] = Path(path).absolute().parent / str(simulator.get("home", ""))
-            for response in keys["responses"].values() if isinstance(keys.get("responses"), dict) else ():
-                if isinstance(response, dict) and isinstance(physics := response.get("physics"), dict):
-                    physics["home"] = Path(path).absolute().parent / str(physics.get("home", ""))
+            responses = keys["responses"].values() if isinstance(keys.get("responses"), dict) else ()
+            for section in (keys.get("simulator"), *(one.get("physics") for one in responses if isinstance(one, dict))):
+                if isinstance(section, dict):
+                    section["home"] = Path(path).absolute().parent / str(section.get("home", ""))
             return cls(**keys)
 
     def with_physics(self, physics: Any) -> Study:
@@ -153,6 +143,24 @@ class Study(Section):
             raise InputError("a study needs at least one [factors.NAME] section")
         if both := self.factors.keys() & self.responses.keys():
             raise InputError(f"{min(both)!r} is both a factor and a response")
+        self._check_columns()
+        for name, formula in self.derived.items():
+            with naming(f"responses.{name}.formula"):
+                self._check_names(formula)
+        for name, response in self.measured.items():
+            if response.physics is not None:
+                with naming(f"responses.{name}.physics"):
+                    self.check_physics(response.physics)
+            if response.obeys is not None:
+                with naming(f"responses.{name}.obeys"):
+                    response.obeys.check(self.factors)
+        with naming("constraints"):
+            for text in self.constraints:
+                self._check_constraint(parse(text))
+            self._check_equalities()
+        return self
+
+    def _check_columns(self) -> None:
         owners: dict[str, str] = {}
         for name in [*self.factors, *self.measured]:
             if not name.strip():
@@ -164,22 +172,6 @@ class Study(Section):
                 raise InputError(
                     f"responses.{name}.std_column: {response.std_column!r} holds values, not their scatter"
                 )
-        for name, formula in self.derived.items():
-            with naming(f"responses.{name}.formula"):
-                self._check_names(formula)
-        for name, response in self.measured.items():
-            if response.physics is not None:
-                with naming(f"responses.{name}.physics"):
-                    self.check_physics(response.physics)
-            if response.obeys is not None:
-                with naming(f"responses.{name}.obeys"):
-                    response.obeys.check(self.factors)
-        for text in self.constraints:
-            with naming("constraints"):
-                self._check_constraint(parse(text))
-        with naming("constraints"):
-            self._check_equalities()
-        return self
 
     def check_physics(self, physics: Physics) -> None:
         """Refuse physics that uses a name which is not known before a run."""
