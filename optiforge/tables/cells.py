@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -21,7 +22,7 @@ NOTATIONS = {".": _notation(r"\.", ","), ",": _notation(",", r"\.")}  # by decim
 NUMBER = re.compile("|".join(NOTATIONS.values()))
 MISSING = re.compile(r"(?i:[-–—]+|#?n/?a|n\.\s?a\.|nan|null|#nv|k\.\s?a\.|[*?.]|)")
 SURELY_MISSING = re.compile(r"(?i:[-–—]{2,}|#?n/a|n\.\s?a\.|\*)")  # even among labels, where NA and - may be meant
-LEADING_ZERO = re.compile(r"^0[0-9]+$", re.MULTILINE)
+CODE = re.compile("0[0-9]+")  # such as 01, which would change as a number
 
 # Spreadsheets run =1+1, and # 2 reads as a comment. In a CSV file, an apostrophe in front keeps a cell text.
 FORMULA = re.compile(rf"(?!(?:{NUMBER.pattern}|{MISSING.pattern})\Z)(?:[-+=@].|# )", re.DOTALL)
@@ -29,6 +30,8 @@ PROTECTED = re.compile(rf"'+(?:[-+=@].|# |(?=.)(?:{NUMBER.pattern}|{MISSING.patt
 
 # These work on all the cells of a column at once, one to a line.
 _LINES = {mark: re.compile(rf"(?:(?:{number}|{MISSING.pattern})\n)*+") for mark, number in NOTATIONS.items()}
+_CODE_LINE = re.compile(rf"\n{CODE.pattern}\n")
+_NOT_FIGURES = str.maketrans("", "", "0123456789.eE+-\n")
 _MISSING_LINE = re.compile(rf"^{MISSING.pattern}$", re.MULTILINE)
 _TO_PYTHON = {
     mark: str.maketrans({mark: ".", separator: None, "−": "-", **dict.fromkeys(_GAP[1:-1])})
@@ -36,14 +39,17 @@ _TO_PYTHON = {
 }
 
 
-def readings(cells: Sequence[str]) -> dict[str, Array]:
+def readings(cells: Sequence[str], *, codes_are_labels: bool = False) -> dict[str, Array]:
     """The numbers in a column of trimmed cells, under each decimal mark that makes sense of all of them.
 
     There is no reading for a column of labels, and there are two for one such as 1,234 and 950.
     """
-    lines = "\n".join([*cells, ""])
-    if lines.count("\n") != len(cells):
+    lines = "\n".join(cells) + "\n" if cells else ""
+    if lines.count("\n") != len(cells) or (codes_are_labels and _CODE_LINE.search("\n" + lines)):
         return {}
+    if "." in lines and not lines.translate(_NOT_FIGURES) and not _LINES[","].fullmatch(lines):
+        with suppress(ValueError):  # the usual column, which float can judge alone
+            return {".": np.array(lines.split("\n")[:-1], dtype=float)}
     marks = [mark for mark, pattern in _LINES.items() if pattern.fullmatch(lines)]
     if "." not in lines and "," not in lines:
         return dict.fromkeys(marks, _floats(lines, ".")) if marks else {}

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import get_close_matches
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ import pandas as pd
 
 from optiforge.arrays import Array
 from optiforge.errors import InputError, OptiforgeWarning, unknown
-from optiforge.tables.cells import LEADING_ZERO, NUMBER, folded, label, readings
+from optiforge.tables.cells import CODE, NUMBER, folded, label, readings
 from optiforge.tables.read import place
 from optiforge.tables.units import agree, is_unit, split_unit
 
@@ -26,13 +26,17 @@ class Column:
     table: pd.DataFrame
     position: int
 
-    @property
+    @cached_property
     def cells(self) -> pd.Series:
         return self.table.iloc[:, self.position]
 
     @property
     def name(self) -> str:
         return label(self.table.columns[self.position])
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.cells.dtype.kind in "iufb"
 
     @property
     def unit(self) -> str:
@@ -74,10 +78,16 @@ class Column:
         codes, cells = pd.factorize(self.cells)
         return np.array([*(label(cell).strip() or None for cell in cells), None], dtype=object)[codes]
 
+    def holds(self, words: Sequence[str]) -> Array:
+        """Whether each cell is one of the words, whatever its case, spacing and last sign."""
+        codes, cells = pd.factorize(self.cells)
+        found = [isinstance(cell, str) and folded(cell).rstrip(".:!") in words for cell in cells]
+        return np.array([*found, False])[codes]
+
     def numbers(self, skip: Array | None = None) -> Array:
         """The cells as finite numbers, with NaN for a blank and for the rows to skip."""
         cells = self.cells if skip is None else self.cells.mask(skip)
-        if cells.dtype.kind in "iufb":
+        if self.is_numeric:
             values = cells.to_numpy(dtype=float, na_value=np.nan, copy=True)
         else:
             self.check_notation()
@@ -127,7 +137,7 @@ def meanings(cell: object, texts: tuple[str, ...]) -> list[int]:
             if found := _index(texts, form).get(form(cell)):
                 return found
     found = [] if np.isnan(value := _value(label(cell).strip())) else _index(texts, _value).get(value, [])
-    return [k for k in found if not LEADING_ZERO.match(texts[k])] or found  # a cell 01 would have stayed text
+    return [k for k in found if not CODE.fullmatch(texts[k])] or found  # a cell 01 would have stayed text
 
 
 @lru_cache(maxsize=64)

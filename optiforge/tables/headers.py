@@ -65,6 +65,12 @@ class Profile:
     def over_numbers(self, row: Row) -> list[Any]:
         return [row[j] for j in self.numeric if j < len(row) and row[j] != ""]
 
+    def has_key_number(self, row: Row) -> bool:
+        """The quick test that most runs pass: a number in the fullest column, and no comment sign in front."""
+        if not self.numeric or self.numeric[0] >= len(row):
+            return False
+        return is_number(row[self.numeric[0]]) and not COMMENT.match(str(row[0]))
+
     def is_run(self, row: Row) -> bool:
         cells = self.over_numbers(row)
         return (

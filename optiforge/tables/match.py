@@ -13,18 +13,15 @@ from optiforge.arrays import Array
 from optiforge.errors import InputError
 from optiforge.files import PathLike
 from optiforge.study import Factor, Response, Study
-from optiforge.tables.cells import SURELY_MISSING, folded, is_number, is_word, label
+from optiforge.tables.cells import SURELY_MISSING, folded, is_word, label
 from optiforge.tables.columns import Column, find, meanings, require
 from optiforge.tables.read import place, read_runs, without_rows
+from optiforge.tables.summaries import check_labels, check_numbers
 from optiforge.tables.times import moments
 from optiforge.tables.units import split_unit
 
 Points = pd.DataFrame | pd.Series | Mapping[str, Any] | Sequence[Mapping[str, Any]] | PathLike
 
-_SUMMARIES: tuple[str, ...] = ("total", "totals", "grandtotal", "sum", "summe", "gesamt")
-_SUMMARIES += ("mean", "average", "avg", "ø", "mittelwert", "median")
-_SUMMARIES += ("stdev", "stddev", "std.dev", "standarddeviation", "standardabweichung", "stabw")
-_STATISTICS = ("min", "minimum", "max", "maximum", "range", "std", "sd", "count", "usl", "lsl", "otg", "utg")
 LIKE_FAILED = re.compile(r"fail|abort|crash|error|invalid|fehl|abbruch|abgebrochen", re.IGNORECASE)
 
 
@@ -55,13 +52,7 @@ class Runs:
 def settings(study: Study, points: Points) -> Array:
     """The array of settings for some points, shape (points, factors). Nothing is snapped or clipped."""
     table = _frame(study, points)
-    X = np.empty((len(table), len(study.factors)))
-    for j, (name, column) in enumerate(_columns(study, table, list(study.factors)).items()):
-        factor = study.factors[name]
-        X[:, j] = column.levels(name, factor.levels or ()) if factor.is_categorical else column.numbers()
-        column.refuse(np.isnan(X[:, j]), "has no value; every row needs a setting for each factor")
-        _check_thousands(column, X[:, j], factor)
-    return X
+    return _settings(study, _columns(study, table, list(study.factors)))
 
 
 def match(study: Study, table: pd.DataFrame | PathLike | None = None) -> Runs:
@@ -69,36 +60,41 @@ def match(study: Study, table: pd.DataFrame | PathLike | None = None) -> Runs:
     if table is None and (table := study.data) is None:
         raise InputError('there is no table of runs; give one, or name it in the study file, as in data = "runs.csv"')
     table = _frame(study, table)
-    taken = {column.position for column in _columns(study, table, [*study.factors, *study.measured]).values()}
+    columns = _columns(study, table, [*study.factors, *study.measured])
+    taken = {column.position for column in columns.values()}
     if (idle := _without_run(table, taken)).any():
         table = without_rows(table, idle)
-    columns = _columns(study, table, [*study.factors, *study.measured])
+        columns = {name: Column(table, column.position) for name, column in columns.items()}
     words = {column.position for name, column in columns.items() if _may_be_word(study, name)}
     for j in range(table.shape[1]):
         if j not in words and (j == 0 or j not in taken):
-            _check_summaries(Column(table, j))
-    X = settings(study, table)
-    failed = failures(study, table)
+            check_labels(Column(table, j))
+    X, failed = _settings(study, columns), _failed(table, taken)
     y = {name: _response(columns[name], response, failed) for name, response in study.measured.items()}
     scatter = {
         name: _scatter(_in_unit(table, [response.std_column], response.unit), failed)
         for name, response in study.measured.items()
         if response.std_column
     }
+    numeric = [not factor.is_categorical for factor in study.factors.values()]
+    if results := [values for values in y.values() if values.dtype != object]:
+        others = [Column(table, j) for j in range(table.shape[1]) if j not in taken]
+        check_numbers(table, X[:, numeric], study.space.bounds[:, numeric], np.column_stack(results), others)
     pending = np.all([~failed, *map(pd.isna, y.values())], axis=0)
     table = table.copy(deep=False)
     table.attrs["declared"] = [column.name for column in columns.values()]  # a factor Blocks is not also the blocks
     return Runs(_with_times(study, table, taken), X, y, scatter, failed, pending)
 
 
-def _check_summaries(column: Column) -> None:
-    """Mean at the start of a row gives it away. Max may name a run, but not where the others have numbers."""
-    if column.cells.dtype.kind in "iufb":
-        return
-    found = _holds(column, _SUMMARIES + _STATISTICS)
-    if found.any() and set(map(is_number, filter(None, column.labels()[~found]))) != {True}:
-        found = _holds(column, _SUMMARIES if column.position == 0 else ())
-    column.refuse(found, "sums up other rows and is not a run; delete the row")
+def _settings(study: Study, columns: dict[str, Column]) -> Array:
+    settings = []
+    for name, factor in study.factors.items():
+        column = columns[name]
+        values = column.levels(name, factor.levels or ()) if factor.is_categorical else column.numbers()
+        column.refuse(np.isnan(values), "has no value; every row needs a setting for each factor")
+        _check_thousands(column, values, factor)
+        settings.append(values)
+    return np.column_stack(settings)
 
 
 def _may_be_word(study: Study, name: str) -> bool:
@@ -174,18 +170,17 @@ def _in_unit(table: pd.DataFrame, headers: list[str], unit: str) -> Column:
     return column
 
 
-def _holds(column: Column, words: Sequence[str]) -> Array:
-    codes, cells = pd.factorize(column.cells)
-    return np.array([*(isinstance(cell, str) and folded(cell).rstrip(".:!") in words for cell in cells), False])[codes]
-
-
 def failures(study: Study, table: pd.DataFrame) -> Array:
-    """The rows whose status is failed. A near miss is refused, as its row would count as a good run."""
-    status = find(table, "status")
+    """The rows whose status is failed, in a table that may lack some of the study's columns."""
     own = (find(table, study.column(name), name, unit=_unit(study, name)) for name in [*study.factors, *study.measured])
-    if not status or any(column and column.position == status.position for column in own):
+    return _failed(table, {column.position for column in own if column})
+
+
+def _failed(table: pd.DataFrame, taken: set[int]) -> Array:
+    """A near miss is refused, as its row would count as a good run."""
+    if not (status := find(table, "status")) or status.position in taken:
         return np.zeros(len(table), bool)
-    failed = _holds(status, ["failed"])
+    failed = status.holds(["failed"])
     alike = np.array([bool(LIKE_FAILED.match(text or "")) for text in status.labels()], dtype=bool)
     status.refuse(alike & ~failed, "looks like a failure; write failed alone to leave the run out, or ok to use it")
     return failed

@@ -1,14 +1,16 @@
 """A grid as tables: each part is a header with its runs, less titles, comments and drawn lines."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice, zip_longest
+from math import inf
 from typing import Any
 
 from optiforge.errors import InputError
+from optiforge.study.reading import option
 from optiforge.tables.cells import folded, is_number, is_word, label
-from optiforge.tables.grids import Grid, option
+from optiforge.tables.grids import Grid
 from optiforge.tables.headers import (
     COMMENT,
     HEAD,
@@ -23,6 +25,8 @@ from optiforge.tables.headers import (
     is_rule,
 )
 from optiforge.tables.limits import check_size
+
+Cells = Sequence[Any]
 
 
 @dataclass(frozen=True)
@@ -62,15 +66,15 @@ def split(grid: Grid) -> list[Part]:
 def _first_header(grid: Grid, numbers: list[int]) -> int:
     """The likeliest header may be that of a second table, which runs above it give away."""
     first = header_index(grid.rows[: numbers[-1]]) + 1
-    header = grid.rows[first - 1]
+    header = grid.row(first)
     if not any(map(is_word, header)) and any(map(is_number, header)):
-        raise InputError(f"{grid.name}, row {first}: expected headers, found numbers; add a row that names the columns")
+        raise grid.error(first, "expected headers, found numbers; add a row that names the columns")
     above = [number for number in numbers if number < first]
-    profile = Profile([grid.rows[number - 1] for number in numbers])
+    profile = Profile([grid.row(number) for number in numbers])
     for number in above:
-        row = grid.rows[number - 1]
+        row = grid.row(number)
         if not is_remark(row) and 2 * sum(map(is_number, row)) > len(filled(header)):
-            if any(sum(map(is_word, grid.rows[k - 1])) >= len(filled(row)) - 1 for k in above if k < number):
+            if any(sum(map(is_word, grid.row(k))) >= len(filled(row)) - 1 for k in above if k < number):
                 return _first_header(grid, above)
             if not any(map(is_word, profile.over_numbers(row))):
                 raise InputError(
@@ -84,28 +88,25 @@ def _part(grid: Grid, numbers: list[int], after: int) -> tuple[Part, list[int]]:
     """The table whose header is the first of these rows, and the rows from the next header on."""
     profile = Profile(list(_sample(grid, numbers)))
     part = _header(grid, numbers, profile, after)
-    known = {_folded(grid.rows[number - 1]) for number in part.header}
-    names = {heading.meaning[0] for heading in part.headings if heading.name}
+    repeats = {_folded(grid.row(number)) for number in part.header}
+    names = {folded(heading.name) for heading in part.headings if heading.name}
     body = [number for number in numbers if number > part.header[-1]]
-    key = profile.numeric[0] if profile.numeric else None
-    end = next((number for number in reversed(body) if any(map(is_number, grid.rows[number - 1]))), len(grid.rows))
-    foot = next((number for number in body if number > end and not filled(grid.rows[number - 2])), len(grid.rows) + 1)
+    last_figure = next((number for number in reversed(body) if any(map(is_number, grid.row(number)))), inf)
+    foot = next((number for number in body if number > last_figure and not filled(grid.row(number - 1))), inf)
     for position, number in enumerate(body):
-        row = grid.rows[number - 1]
-        if key is not None and key < len(row) and is_number(row[key]) and not COMMENT.match(str(row[0])):
-            part.runs.append(number)
-        elif _is_aside(row, profile, len(names), below=number > end) or _folded(row) in known:
-            continue
-        elif number >= foot and len(names) > 1 and len(cells := filled(row)) == 1 and " " in label(cells[0]):
-            continue  # a closing note, even where a label could stand
-        elif part.runs and _begins_table(row, profile, names, apart=number - part.runs[-1] > 1):
-            if profile.holds_units(row) and grid.rows[body[position - 1] - 1] == grid.rows[numbers[0] - 1]:
-                position -= 1  # the same names in other units
-            elif profile.holds_units(row):
-                raise InputError(f"{grid.name}, row {number}: the units change here; repeat the header above them")
-            return part, body[position:]
-        else:
-            part.runs.append(number)
+        row = grid.row(number)
+        if not profile.has_key_number(row):
+            if _is_aside(row, profile, len(names), below=number > last_figure) or _folded(row) in repeats:
+                continue
+            if number >= foot and len(names) > 1 and _is_sentence(row):  # even where a label could stand
+                continue
+            if part.runs and _begins_table(row, profile, names, apart=number - part.runs[-1] > 1):
+                if not profile.holds_units(row):
+                    return part, body[position:]
+                if grid.row(body[position - 1]) == grid.row(numbers[0]):  # the same names in other units
+                    return part, body[position - 1 :]
+                raise grid.error(number, "the units change here; repeat the header above them")
+        part.runs.append(number)
     return part, []
 
 
@@ -113,10 +114,10 @@ def _sample(grid: Grid, numbers: list[int]) -> Iterator[Row]:
     """The first rows below a header, up to one that may head another table."""
     runs = 0
     for number in islice(numbers, 1, HEAD):
-        row = grid.rows[number - 1]
+        row = grid.row(number)
         if any(map(is_number, row)):
             runs += 1
-        elif runs and sum(map(is_word, row)) > 1 and not filled(grid.rows[number - 2]) and not is_remark(row):
+        elif runs and sum(map(is_word, row)) > 1 and not filled(grid.row(number - 1)) and not is_remark(row):
             return
         yield row
 
@@ -125,25 +126,35 @@ def _header(grid: Grid, numbers: list[int], profile: Profile, after: int) -> Par
     """The first row, with the names of groups above it, and further names and the units below it."""
     first = numbers[0]
     names, units = [first], None
-    if first - 1 > after and len(cells := filled(above := grid.rows[first - 2])) and not is_remark(above):
-        is_title = len(cells) == 1 and not any(cell != "" for cell in grid.rows[first - 1][: above.index(cells[0])])
+    if first - 1 > after and filled(above := grid.row(first - 1)) and not is_remark(above):
         if profile.holds_units(above):
             units = first - 1
-        elif not (is_title or is_rule(above) or any(map(is_number, above)) or len(above) != len(grid.rows[first - 1])):
+        elif _names_groups(above, grid.row(first)):
             names.insert(0, first - 1)
     for number in numbers[1:5]:
-        row = grid.rows[number - 1]
-        if row == grid.rows[first - 1] or _is_comment(row) or (is_rule(row) and profile.runs):
+        row = grid.row(number)
+        if row == grid.row(first) or _is_comment(row) or (is_rule(row) and profile.runs):
             continue
         if profile.holds_units(row):
             names += [units] if units else []  # symbols, such as h and t
             units = number
-        elif profile.holds_names(row, least=1 if is_numbering(grid.rows[names[-1] - 1]) else 2) and not is_remark(row):
+        elif profile.holds_names(row, least=1 if is_numbering(grid.row(names[-1])) else 2) and not is_remark(row):
             names.append(number)
         else:
             break
-    found = headings([grid.rows[number - 1] for number in names], grid.rows[units - 1] if units else [])
+    found = headings([grid.row(number) for number in names], grid.row(units) if units else [])
     return Part(found, sorted([*names, *filter(None, [units])]), units=units)
+
+
+def _names_groups(above: Row, header: Row) -> bool:
+    """Whether the row above a header belongs to it. One word over its first column is a title."""
+    cells = filled(above)
+    is_title = len(cells) == 1 and not filled(header[: above.index(cells[0])])
+    return len(above) == len(header) and not (is_title or is_rule(above) or any(map(is_number, above)))
+
+
+def _is_sentence(row: Row) -> bool:
+    return len(cells := filled(row)) == 1 and " " in label(cells[0])
 
 
 def _is_comment(row: Row) -> bool:
@@ -196,40 +207,45 @@ def choose(grid: Grid, parts: list[Part], wanted: int | str | None) -> list[Part
     for part in chosen if not wanted else ():
         if changed := set(part.meanings) ^ set(chosen[0].meanings):
             names = [one.name for one in [*part.headings, *chosen[0].headings] if one.meaning in changed]
-            raise InputError(f"{grid.name}, row {part.header[0]}: the header changes, as in {names[0]!r}; {remedy}")
+            raise grid.error(part.header[0], f"the header changes, as in {names[0]!r}; {remedy}")
     return chosen
 
 
-def joined(grid: Grid, parts: list[Part]) -> list[tuple[Heading, list[Any]]]:
+def joined(grid: Grid, parts: list[Part]) -> list[tuple[Heading, Cells]]:
     """The columns of the parts, joined by name. Those with neither a name nor a value are left out."""
-    columns: dict[tuple[str, int], tuple[Heading, list[Any]]] = {}
-    count = 0
-    for part in parts:
+    found: dict[tuple[str, int], Heading] = {}  # by name, and by which column of that name it is
+    pieces: list[dict[tuple[str, int], Cells]] = [{} for _ in parts]
+    for part, piece in zip(parts, pieces, strict=True):
         seen: Counter[str] = Counter()
         for heading, cells in _columns(grid, part):
             seen[name := folded(heading.name)] += 1
-            first, earlier = columns.setdefault((name, seen[name]), (heading, [""] * count))
-            if first.unit != heading.unit:
-                raise InputError(
-                    f"{grid.name}, row {part.header[0]}: the unit of {heading.name!r} changes from {first.unit!r} "
-                    f"to {heading.unit!r}; convert the values, or choose one part with --part N"
+            piece[name, seen[name]] = cells
+            if (unit := found.setdefault((name, seen[name]), heading).unit) != heading.unit:
+                raise grid.error(
+                    part.header[0],
+                    f"the unit of {heading.name!r} changes from {unit!r} to {heading.unit!r}; "
+                    "convert the values, or choose one part with --part N",
                 )
-            earlier += cells
-        count += len(part.runs)
-        check_size(grid.name, columns=len(columns), cells=count * len(columns))
-        for _, cells in columns.values():
-            cells += [""] * (count - len(cells))
-    return list(columns.values())
+    if len(parts) == 1:
+        return [(heading, pieces[0][key]) for key, heading in found.items()]
+    check_size(grid.name, columns=len(found), cells=len(found) * sum(len(part.runs) for part in parts))
+    blanks = [[""] * len(part.runs) for part in parts]
+    return [
+        (heading, [cell for piece, blank in zip(pieces, blanks, strict=True) for cell in piece.get(key, blank)])
+        for key, heading in found.items()
+    ]
 
 
-def _columns(grid: Grid, part: Part) -> Iterator[tuple[Heading, list[Any]]]:
-    width, rows = len(part.headings), [grid.rows[number - 1] for number in part.runs]
+def _columns(grid: Grid, part: Part) -> Iterator[tuple[Heading, Cells]]:
+    width, rows = len(part.headings), [grid.row(number) for number in part.runs]
     for number, row in zip(part.runs, rows, strict=True):
         if len(row) > width and any(row[width:]):
             raise InputError(
                 f"{grid.name}, row {number} has {len(row)} cells, but the header in row {part.header[0]} has {width}; "
                 f"name every column, and put a cell that contains {grid.delimiter!r} in quotes"
             )
-    for j, (heading, *cells) in enumerate(zip_longest(part.headings, *rows, fillvalue="")):
-        if j < width and (heading.name or cells.count("") < len(cells)):
+    columns = zip_longest(*rows, fillvalue="")
+    for j, heading in enumerate(part.headings):
+        cells = next(columns, None) or [""] * len(rows)
+        if heading.name or cells.count("") < len(cells):
             yield replace(heading, name=heading.name or next(iter(heading.aliases), f"column {j + 1}")), cells

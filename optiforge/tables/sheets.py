@@ -8,6 +8,7 @@ import pandas as pd
 from optiforge.errors import InputError
 from optiforge.files import PathLike
 from optiforge.study import Study
+from optiforge.study.reading import Reading
 from optiforge.tables.cells import label
 from optiforge.tables.read import read_quietly
 
@@ -66,7 +67,7 @@ def holds_only_logged(path: PathLike, log: PathLike, study: Study) -> bool:
 def _whole_file(path: PathLike) -> pd.DataFrame | None:
     """The table, unless the file is unreadable or has room for more: other sheets, or any row that was left out."""
     try:
-        table = read_quietly(path)
+        table = read_quietly(path, Reading())
     except InputError:
         return None
     return table if len(table) and "sheet" not in table.attrs and table.attrs["skipped"] == [1] else None

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from optiforge.errors import OptiforgeWarning
+from optiforge.study.reading import option
 from optiforge.tables.cells import MISSING, folded
 from optiforge.tables.columns import Column
-from optiforge.tables.grids import option
 
 _MONTH = r"[^\W\d]{3,9}\.?"
 _DATE = rf"(?:\d{{1,4}}[-/.]\s?\d\d?[-/.]\s?\d{{1,4}}|\d\d?\.?[- /]?{_MONTH}[- /,]*\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})"

@@ -13,7 +13,9 @@ import pandas as pd
 
 from optiforge.errors import InputError, look_up
 from optiforge.files import PathLike, naming, write_bytes
-from optiforge.tables.cells import FORMULA, LEADING_ZERO, PROTECTED, is_number, label, readings
+from optiforge.tables.cells import FORMULA, PROTECTED, is_number, label, readings
+
+_INFINITE = (math.inf, -math.inf)
 
 Columns = list[list[Any]]  # each begins with its header; a cell is text, a number, a truth value or None
 
@@ -34,9 +36,9 @@ def _cells(column: pd.Series) -> list[Any]:
     return [cell if isinstance(cell, int | float | None) else str(cell) for cell in plain]
 
 
-def _finite(cell: Any) -> Any:
+def _finite(column: list[Any]) -> list[Any]:
     """Workbooks and JSON have no infinity, so it goes as text."""
-    return str(cell) if isinstance(cell, float) and math.isinf(cell) else cell
+    return [str(cell) if cell in _INFINITE else cell for cell in column]
 
 
 def _csv(columns: Columns) -> bytes:
@@ -50,7 +52,7 @@ def _csv(columns: Columns) -> bytes:
 def _protected(column: list[Any]) -> list[Any]:
     """Put an apostrophe before text that a spreadsheet would run, or that would change if read as a number."""
     labels = [cell for cell in column[1:] if isinstance(cell, str) and cell]
-    numeric = any(map(is_number, labels)) and readings(labels) and not LEADING_ZERO.search("\n".join(labels))
+    numeric = any(map(is_number, labels)) and readings(labels, codes_are_labels=True)
     risky = {text for text in (column[0], *labels) if FORMULA.match(text) or PROTECTED.match(text)}
     if numeric:
         risky |= {text for text in labels if text not in (label(float(x[0])) for x in readings([text]).values())}
@@ -61,21 +63,24 @@ def _xlsx(columns: Columns) -> bytes:
     from xlsxwriter import Workbook
 
     data = io.BytesIO()
-    with Workbook(data, {"in_memory": True}) as book:
+    with Workbook(data, {"constant_memory": True}) as book:
         sheet = book.add_worksheet()
         sheet.set_row(0, None, book.add_format({"bold": True}))
         sheet.freeze_panes(1, 0)
         for j, column in enumerate(columns):
             sheet.set_column(j, j, max(len(column[0]) + 2, 10))
-            for i, cell in enumerate(map(_finite, column)):
-                if (sheet.write_string if isinstance(cell, str) else sheet.write)(i, j, cell):
-                    raise InputError(f"row {i + 1}, column {column[0]!r} does not fit a workbook; write a .csv file")
+        writers = {str: sheet.write_string, bool: sheet.write_boolean}
+        for i, row in enumerate(zip(*map(_finite, columns), strict=True)):
+            for j, cell in enumerate(row):
+                if cell is not None and writers.get(type(cell), sheet.write_number)(i, j, cell):
+                    header = columns[j][0]
+                    raise InputError(f"row {i + 1}, column {header!r} does not fit a workbook; write a .csv file")
     return data.getvalue()
 
 
 def _json(columns: Columns) -> bytes:
-    header, *rows = list(zip(*columns, strict=True)) or [()]
-    records = [dict(zip(header, map(_finite, row), strict=True)) for row in rows]
+    header, *rows = list(zip(*map(_finite, columns), strict=True)) or [()]
+    records = [dict(zip(header, row, strict=True)) for row in rows]
     return (json.dumps(records, indent=2, ensure_ascii=False) + "\n").encode()
 
 

@@ -214,3 +214,14 @@ def test_files_from_workbench_and_a_test_machine(reference_data):
         np.testing.assert_allclose(table.select_dtypes("number"), expected.select_dtypes("number"), rtol=1e-12)
     assert (list(log)[2], list(export)[2]) == ("beam_width_1", "beam_width_2")
     assert tensile.attrs["units"]["E-Modul"] == "MPa"
+
+
+def test_a_far_cell_is_refused_only_on_the_sheet_that_is_read_and_only_if_it_holds_something(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "a.xlsx") as book:
+        for name, far in ("stray", "x"), ("formatted", None):
+            sheet = book.add_worksheet(name)
+            sheet.write_column("A1", ["a", 1, 2])
+            sheet.write("CQ200000", far, book.add_format({"bold": True}))
+    assert read_table(path, sheet="formatted")["a"].tolist() == [1, 2]
+    with pytest.raises(InputError, match="sheet 'stray' spans 19,000,000 cells, out to CQ200000"):
+        read_table(path)
