@@ -14,6 +14,7 @@ import pandas as pd
 from optiforge.arrays import Array
 from optiforge.errors import InputError, OptiforgeWarning, unknown
 from optiforge.tables.cells import CODE, NUMBER, folded, label, readings
+from optiforge.tables.notation import first_doubt, two_meanings
 from optiforge.tables.read import place
 from optiforge.tables.units import agree, is_unit, split_unit
 
@@ -59,6 +60,16 @@ class Column:
         """Why its numbers were left as text, if they can be read in two ways."""
         return self.table.attrs.get("doubts", {}).get(self.name)
 
+    @property
+    def assumption(self) -> str | None:
+        """The doubt that remains, if a number such as 1.200 was taken for a fraction."""
+        if self.is_numeric or "decimal" in self.table.attrs:
+            return self.table.attrs.get("assumed", {}).get(self.name)
+        texts = [text or "" for text in self.labels()]  # as a workbook may store its numbers
+        found = readings(texts)
+        row = first_doubt(found, None)
+        return None if row is None else str(self.error(row, two_meanings(texts[row], found, row)))
+
     def check_notation(self) -> None:
         if self.doubt:
             raise InputError(self.doubt)
@@ -99,7 +110,10 @@ class Column:
     def _parsed(self, codes: Array, cells: list[Any]) -> Array:
         """Numbers for the distinct cells of a column with text in it, even if they mix 1.5 and 1,5."""
         texts = [label(cell).strip() for cell in cells]
-        if len(options := readings(texts)) == 1 and all(isinstance(cell, str) for cell in cells):
+        options = readings(texts) if all(isinstance(cell, str) for cell in cells) else {}
+        if (mark := self.table.attrs.get("decimal")) in options:
+            return options[mark]
+        if len(options) == 1:
             return options.popitem()[1]
         commas = any("," in text for text in texts)
         values = np.empty(len(cells))

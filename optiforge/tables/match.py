@@ -124,7 +124,7 @@ def _with_times(study: Study, table: pd.DataFrame, taken: set[int]) -> pd.DataFr
 
 def _check_thousands(column: Column, values: Array, factor: Factor) -> None:
     """1.200 passes for a fraction, but not where the factor's range shows it to be 1200."""
-    if (doubt := column.table.attrs.get("assumed", {}).get(column.name)) and not factor.is_categorical:
+    if not factor.is_categorical and (doubt := column.assumption):
         low, high = factor.bounds
         fits, small = (low <= values * 1000) & (values * 1000 <= high), np.abs(values) * 30 < min(abs(low), abs(high))
         if (fits & small).any() or (len(values) > 3 and fits.all()):

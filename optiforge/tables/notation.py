@@ -31,12 +31,10 @@ def typed_table(
     assumed: dict[str, str] = {}
     marks, blanks = set(), set()
     for j, (name, (_, cells), found) in enumerate(zip(names, columns, all_readings, strict=True)):
-        row = _first_doubt(found, None)
+        row = first_doubt(found, None)
         if row is not None and decimal is None:
-            (assumed if _first_doubt(found, usual) is None else doubts)[name] = (
-                f"{grid.name}, row {numbers[row]}, column {name!r}: {cells[row]!r} may mean {found['.'][row]:g} or "
-                f"{found[','][row]:g}; name the decimal mark with --decimal . or {option('decimal', ',')}"
-            )
+            doubt = f"{grid.name}, row {numbers[row]}, column {name!r}: {two_meanings(cells[row], found, row)}"
+            (assumed if first_doubt(found, usual) is None else doubts)[name] = doubt
         if not found or (row is not None and name in doubts):
             typed[j] = _labels(cells, grid)
             continue
@@ -100,7 +98,7 @@ def _usual_mark(columns: list[Readings], grid: Grid) -> str | None:
     return mark
 
 
-def _first_doubt(found: Readings, usual: str | None) -> int | None:
+def first_doubt(found: Readings, usual: str | None) -> int | None:
     """The first cell that reads two ways, unless it is a fraction under the file's usual mark.
 
     A separator of thousands is never assumed: a wrong guess would be off by a factor of 1,000.
@@ -110,6 +108,13 @@ def _first_doubt(found: Readings, usual: str | None) -> int | None:
     point, comma = np.abs(found["."]), np.abs(found[","])
     doubts = ((point < comma) & (usual != ".")) | ((comma < point) & (usual != ","))
     return int(doubts.argmax()) if doubts.any() else None
+
+
+def two_meanings(cell: str, found: Readings, row: int) -> str:
+    return (
+        f"{cell!r} may mean {found['.'][row]:g} or {found[','][row]:g}; "
+        f"name the decimal mark with --decimal . or {option('decimal', ',')}"
+    )
 
 
 def _whole_if_so(values: Array) -> Array:

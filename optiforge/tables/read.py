@@ -80,7 +80,8 @@ def read_quietly(path: PathLike, reading: Reading) -> pd.DataFrame:
         "skipped": skipped,  # and not the numbers of the runs, as pandas copies attrs at every step
         "reading": f"Read {grid.name}: {'; '.join(facts)}.",
     }
-    table.attrs |= {name: value for name, value in (("sheet", grid.sheet), ("dates", reading.dates)) if value}
+    settled = {"sheet": grid.sheet, "decimal": reading.decimal, "dates": reading.dates}
+    table.attrs |= {name: value for name, value in settled.items() if value}
     if reading.part is None and len(chosen) < len(parts):
         table.attrs["warning"] = (
             f"{grid.name} says that a change to the project invalidated the design points above row {numbers[0]}, so "

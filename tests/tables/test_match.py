@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from optiforge import InputError, OptiforgeWarning, Study, read_table
+from optiforge import InputError, OptiforgeWarning, Study, read_table, write_table
 from optiforge.tables import holds_only_plan, match, settings
 from optiforge.tables.columns import find
 
@@ -171,6 +171,13 @@ def test_a_doubt_counts_only_in_a_column_that_is_used(file):
 def test_the_range_of_a_factor_gives_thousands_away(file):
     with pytest.raises(InputError, match=r"'1\.200' may mean"):
         match(one_factor(), file("melt_temp;y\n1.200;1\n1.400;2\n"))
+
+
+def test_thousands_in_a_workbook_that_stores_its_numbers_as_text(tmp_path):
+    write_table(pd.DataFrame({"melt_temp": ["1.200", "950"], "y": [1, 2]}), path := tmp_path / "a.xlsx")
+    with pytest.raises(InputError, match=r"row 2, column 'melt_temp': '1\.200' may mean"):
+        match(one_factor(), path)
+    assert match(one_factor(data=path, decimal=",")).X[:, 0].tolist() == [1200, 950]
 
 
 def ordered(cells, **keys):
