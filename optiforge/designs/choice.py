@@ -11,13 +11,13 @@ import numpy as np
 
 from optiforge.arrays import Array
 from optiforge.designs.aberration import resolution_of, word_lengths, word_lengths_of_runs
+from optiforge.designs.classical.definitive import definitive_patterns
+from optiforge.designs.classical.fractional import fraction
 from optiforge.designs.coding import hard_to_change, is_centred, varied, with_middle
-from optiforge.designs.definitive import definitive_patterns
-from optiforge.designs.fractional import fraction
 from optiforge.designs.kinds import lay_out
 from optiforge.designs.layout import Earlier, Layout
-from optiforge.designs.limits import MOST_SPREAD_RUNS, whole_number
-from optiforge.errors import InputError, OptiforgeWarning, look_up
+from optiforge.designs.limits import MOST_SPREAD_RUNS
+from optiforge.errors import InputError, OptiforgeWarning, listed, look_up, whole_number
 from optiforge.study import Space, Study
 from optiforge.terms import Terms
 
@@ -159,9 +159,8 @@ def _standard_screens(request: _Request) -> Iterator[_Offer]:
         replicates = 1 if request.study.deterministic else runs // size
         most = 0 if not numbers else 1 if request.study.deterministic else _CENTRE_POINTS
         centre = min(most // replicates, runs // replicates - size)
-        why += f"; it is run {replicates} times" * (replicates > 1) + "; centre points test for curvature" * (
-            centre > 0
-        )
+        why += f"; it is run {replicates} times" if replicates > 1 else ""
+        why += "; centre points test for curvature" if centre > 0 else ""
         return _Offer(kind, {"runs": size, "replicates": replicates, "centre_points": centre}, why, "linear")
 
     size, resolution = _largest_fraction(request)
@@ -176,10 +175,8 @@ def _standard_screens(request: _Request) -> Iterator[_Offer]:
         yield filled("fractional", size, "at resolution IV, main effects are clear of interactions of two factors")
     if count < (size := runs // 4 * 4):
         clear = size % 8 == 0 and size >= 2 * count
-        why = "main effects are orthogonal" + (
-            " and clear of interactions" if clear else ", but interactions bias them"
-        )
-        yield filled("plackett-burman", size, why)
+        aliasing = " and clear of interactions" if clear else ", but interactions bias them"
+        yield filled("plackett-burman", size, f"main effects are orthogonal{aliasing}")
 
 
 def _is_worth_folding(request: _Request) -> bool:
@@ -228,7 +225,7 @@ def _optimal(request: _Request, models: list[Terms], criterion: str) -> Iterator
         options: dict[str, Any] = {"runs": request.runs, "terms": terms, "criterion": criterion}
         why = f"it is {criterion}-optimal for {named}"
         if allowed := [what for what, applies in allowed_for.items() if applies]:
-            why += f"; it allows for {' and '.join(allowed)}"
+            why += f"; it allows for {listed(allowed)}"
         if request.hard or request.whole_plots:
             options |= {"whole_plots": request.whole_plots} if request.whole_plots else {}
             yield _Offer("split-plot", options, f"{request.hard} is hard to change, so runs share it; {why}", terms)

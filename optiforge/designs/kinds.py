@@ -5,26 +5,27 @@ import math
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from optiforge.arrays import Array
 from optiforge.designs.blocks import in_blocks, in_whole_plots
-from optiforge.designs.classical import full_factorial, plackett_burman, star
+from optiforge.designs.classical.definitive import definitive_screening
+from optiforge.designs.classical.fractional import fold_over, fractional
+from optiforge.designs.classical.simple import full_factorial, plackett_burman, star
+from optiforge.designs.classical.surfaces import box_behnken, central_composite
+from optiforge.designs.classical.taguchi import taguchi
 from optiforge.designs.coding import centre_runs
-from optiforge.designs.definitive import definitive_screening
-from optiforge.designs.fractional import fold_over, fractional
-from optiforge.designs.latin import latin_hypercube
 from optiforge.designs.layout import Earlier, Layout, joint_labels
-from optiforge.designs.limits import MOST_GRID_RUNS, check_size, whole_number
-from optiforge.designs.mixture import mixture
-from optiforge.designs.optimal import optimal
-from optiforge.designs.sobol import sobol
-from optiforge.designs.split_plot import split_plot
-from optiforge.designs.surfaces import box_behnken, central_composite
-from optiforge.designs.taguchi import taguchi
-from optiforge.errors import InputError, look_up
+from optiforge.designs.limits import MOST_GRID_RUNS, check_size
+from optiforge.designs.optimal.mixture import mixture
+from optiforge.designs.optimal.plain import optimal
+from optiforge.designs.optimal.split_plot import split_plot
+from optiforge.designs.spread.latin import latin_hypercube
+from optiforge.designs.spread.sobol import sobol
+from optiforge.errors import InputError, look_up, whole_number
 from optiforge.study import Space
 
 # A kind maps a Space to settings, and its keyword-only parameters are its options. If it names them, it is handed
@@ -46,18 +47,18 @@ KINDS: dict[str, Callable[..., Array | Layout]] = {
     "sobol": sobol,
 }
 _SHARED = ("centre_points", "replicates", "blocks", "whole_plots")
+_signature = cache(inspect.signature)
 
 
 def lay_out(space: Space, kind: str, options: dict[str, Any], rng: np.random.Generator, earlier: Earlier) -> Layout:
     """The new runs of a design, in no particular order. A shared option goes to the kind if that names it."""
     build = look_up("design kind", kind, KINDS)
-    takes = inspect.signature(build).parameters
+    takes = _signature(build).parameters
     _check_options(kind, options)
     replicates = whole_number("replicates", options.get("replicates", 1), 1, MOST_GRID_RUNS)
-    blocks, rounds = options.get("blocks", 1), 1
-    if not ("blocks" in takes and np.ndim(blocks)):  # a search also takes their sizes
-        rounds = math.gcd(replicates, whole_number("blocks", blocks, 1, MOST_GRID_RUNS))  # of whole replicates
-        blocks = blocks // rounds if blocks > rounds else None
+    all_blocks = whole_number("blocks", options.get("blocks", 1), 1, MOST_GRID_RUNS)
+    rounds = math.gcd(replicates, all_blocks)  # sets of whole replicates that share no block
+    blocks = all_blocks // rounds if all_blocks > rounds else None  # in each round
     given = options | {"rng": rng, "previous": earlier.layout.X, "earlier": earlier, "blocks": blocks}
     built = build(space, **{name: value for name, value in given.items() if name in takes and value is not None})
     layout = built if isinstance(built, Layout) else Layout(built)
@@ -68,9 +69,8 @@ def lay_out(space: Space, kind: str, options: dict[str, Any], rng: np.random.Gen
         layout = _with_centre(space, layout, whole_number("centre_points", options["centre_points"], 0, MOST_GRID_RUNS))
     check_size(len(layout.X) * replicates, f"{replicates:,} × {len(layout.X):,}")
     if "whole_plots" in options and "whole_plots" not in takes:
-        layout = in_whole_plots(
-            space, layout, whole_number("whole_plots", options["whole_plots"], 1, len(layout.X)), rng
-        )
+        plots = whole_number("whole_plots", options["whole_plots"], 1, len(layout.X))
+        layout = in_whole_plots(space, layout, plots, rng)
     layout = _repeated(layout, replicates // rounds, as_blocks=False)
     if blocks is not None and "blocks" not in takes:
         if layout.whole_plot is not None:
@@ -88,7 +88,7 @@ def lay_out(space: Space, kind: str, options: dict[str, Any], rng: np.random.Gen
 
 def options_of(kind: str) -> dict[str, bool]:
     """The options of a kind's own, and whether each must be given."""
-    parameters = inspect.signature(look_up("design kind", kind, KINDS)).parameters.values()
+    parameters = _signature(look_up("design kind", kind, KINDS)).parameters.values()
     return {p.name: p.default is p.empty for p in parameters if p.kind is p.KEYWORD_ONLY}
 
 

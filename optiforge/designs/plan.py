@@ -46,9 +46,8 @@ def design(
     else:
         layout = lay_out(study.space, kind, options, rng, earlier)
         about = {"kind": kind, "terms": layout.terms}
-    if earlier.failed.any() and (
-        again := (~is_new(np.unique(layout.X, axis=0), earlier.layout.X[earlier.failed])).sum()
-    ):
+    failed = earlier.layout.X[earlier.failed]
+    if len(failed) and (again := (~is_new(np.unique(layout.X, axis=0), failed)).sum()):
         warnings.warn(
             f"this plan repeats {again} of the settings that failed; if they cannot be run, rule them out with a "
             "constraint or narrower ranges",

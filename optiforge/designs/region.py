@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from optiforge.arrays import Array
-from optiforge.designs.classical import grid
+from optiforge.designs.grids import grid
 from optiforge.errors import InputError
 from optiforge.formula import Formula
 from optiforge.study import Space

@@ -6,8 +6,9 @@ import pytest
 
 import optiforge as of
 from optiforge.designs import Layout
-from optiforge.designs.annealing import Search
-from optiforge.designs.criteria import Goal, regressors
+from optiforge.designs.optimal.annealing import Search
+from optiforge.designs.optimal.goal import Goal
+from optiforge.designs.optimal.regressors import regressors
 from optiforge.designs.region import Region
 
 

@@ -98,7 +98,7 @@ def test_plots_that_allow_no_test_are_warned_of():
     [
         (0, {}, "hard_to_change = true"),
         (1, {"whole_plots": 2, "terms": "quadratic"}, "at least 3 whole plots"),
-        (1, {"whole_plots": 3, "blocks": 4}, "no more than the whole plots"),
+        (1, {"whole_plots": 3, "blocks": 4}, "3 whole plots cannot fill 4 blocks"),
         (1, {"whole_plots": 13}, "from 1 to 12"),
         (1, {"whole_plots": [4, 4]}, "sum to 8, but runs is 12"),
         (2, {"terms": "quadratic"}, "at least 15 runs"),

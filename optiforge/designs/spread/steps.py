@@ -52,10 +52,9 @@ def select(space: Space, pool: Array, count: int, previous: Array) -> Array:
         np.minimum(nearest, np.einsum("ij,ij->i", offsets, offsets), out=nearest)
         same = pool_cells == cell[:, None]
         level_use[:] += same[categorical].sum(axis=0)
-        # In quantiles filled: a step that holds many of them can take as many runs.
-        crowding[:] += (len(pool) / len(shares) / same[~categorical].sum(axis=1).clip(min=1)).clip(max=1) @ same[
-            ~categorical
-        ]
+        # A step that spans several quantiles can take as many runs before it is as crowded.
+        spanned = same[~categorical].sum(axis=1) * len(shares) / len(pool)
+        crowding[:] += (1 / spanned.clip(min=1)) @ same[~categorical]
 
     for point, cell in zip(space.scaled(previous), cells(previous).T, strict=True):
         record(point, cell)
@@ -75,7 +74,7 @@ def push_apart(space: Space, X: Array, rng: np.random.Generator, previous: Array
     count, factors = X.shape
     if count < 2 or factors < 2:
         return X
-    from optiforge.designs.swaps import swap
+    from optiforge.designs.spread.swaps import swap
 
     low, high = space.bounds
     ranges = np.where(high > low, high - low, 1)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from optiforge.arrays import Array
-from optiforge.designs.classical import spaced
+from optiforge.designs.grids import spaced
 from optiforge.designs.region import Region, is_new
 from optiforge.study import Factor, Space
 
@@ -64,9 +64,7 @@ def nearby(region: Region, X: Array, moving: Array, groups: Array, reach: float)
     spans = np.ptp(space.bounds, axis=0)
     ends = region.sample[rng.integers(len(region.sample), size=(2, *shape))]
     one, other = np.eye(count)[rng.choice(np.flatnonzero(moving), (2, *shape))]
-    least = np.array(
-        [span / max((f.count or np.inf) - 1, 1) for f, span in zip(space.factors.values(), spans, strict=True)]
-    )
+    least = spans / [max((factor.count or np.inf) - 1, 1) for factor in space.factors.values()]
     sizes = np.maximum(lengths[..., None] * region.extent, least) * rng.choice([-1, 1], (*shape, 1))
     kind = (np.arange(shape[1]) % 3)[:, None]
     steps = np.where(kind == 0, (ends[0] - ends[1]) * moving * 2 * lengths[..., None], one * sizes)

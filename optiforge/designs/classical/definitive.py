@@ -4,8 +4,7 @@ import numpy as np
 
 from optiforge.arrays import Array
 from optiforge.designs.coding import from_coded, refuse_many_levels, varied, with_middle
-from optiforge.designs.limits import whole_number
-from optiforge.errors import InputError, OptiforgeError
+from optiforge.errors import InputError, OptiforgeError, whole_number
 from optiforge.study import Space
 
 _MOST_FACTORS = 48
@@ -18,7 +17,7 @@ def definitive_screening(space: Space, *, runs: int | None = None) -> Array:
     if not numbers:
         raise InputError("definitive-screening needs a factor with a middle value; use fractional or plackett-burman")
     patterns = definitive_patterns(space)
-    if runs is not None and whole_number("runs", runs, 1, 10**9) not in patterns:
+    if runs is not None and whole_number("runs", runs) not in patterns:
         sizes = ", ".join(map(str, sorted(sorted(patterns, key=lambda size: abs(size - runs))[:4])))
         raise InputError(f"no definitive screening design of these factors has {runs} runs; the nearest have {sizes}")
     Z = patterns[runs or min(patterns)]

@@ -9,13 +9,13 @@ from itertools import combinations
 import numpy as np
 
 from optiforge.arrays import Array
-from optiforge.designs.classical import grid, level_counts
-from optiforge.designs.criteria import regressors
+from optiforge.designs.grids import grid, level_counts
 from optiforge.designs.layout import Earlier, Layout
-from optiforge.designs.limits import check_size, whole_number
-from optiforge.designs.optimal import MOST_RUNS, optimal
+from optiforge.designs.limits import check_size
+from optiforge.designs.optimal.plain import MOST_RUNS, optimal
+from optiforge.designs.optimal.regressors import regressors
 from optiforge.designs.region import Region, is_new
-from optiforge.errors import InputError, OptiforgeWarning, look_up
+from optiforge.errors import InputError, OptiforgeWarning, look_up, whole_number
 from optiforge.formula import Call, Formula, Name, Number
 from optiforge.study import Space
 from optiforge.study.mixture import Mixture
@@ -71,7 +71,9 @@ def mixture(
             f"the constraints or the steps rule out {(~space.allows(X)).sum()} of the {len(X)} runs of the pattern "
             f'{pattern!r}; use pattern="optimal"'
         )
-    if not len(X := X[is_new(X.round(3), previous.round(3)) if len(previous) else slice(None)]):
+    if len(previous):
+        X = X[is_new(X.round(3), previous.round(3))]
+    if not len(X):
         raise InputError(f"the previous runs already hold the whole pattern {pattern!r}; give runs to add others")
     return X
 

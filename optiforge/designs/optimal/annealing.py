@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from optiforge.arrays import Array
-from optiforge.designs.criteria import Goal
-from optiforge.designs.information import Coordinate, Information
-from optiforge.designs.offers import FINE, landmarks, levels, nearby
+from optiforge.designs.optimal.goal import Goal
+from optiforge.designs.optimal.information import Coordinate, Information
+from optiforge.designs.optimal.offers import FINE, landmarks, levels, nearby
 
 _COLD = np.zeros(30)  # passes that take only gains; they end when there is none
 # Heats are shares of the typical loss of a move. Restarts take turns at the first two; small designs like the hotter.

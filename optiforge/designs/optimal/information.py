@@ -10,9 +10,9 @@ import numpy as np
 
 from optiforge.arrays import Array
 from optiforge.designs.aberration import aberration
-from optiforge.designs.criteria import VARIANCE_RATIO, Goal
-from optiforge.designs.exchange import Moves, State, exchange
 from optiforge.designs.layout import plot_weights
+from optiforge.designs.optimal.exchange import Moves, State, exchange
+from optiforge.designs.optimal.goal import VARIANCE_RATIO, Goal
 from optiforge.terms import Basis
 
 _WORTHWHILE = 1e-5  # the least gain for each column, in log det, for which a run moves

@@ -7,9 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from optiforge.arrays import Array, indicators
-from optiforge.designs.classical import grid, spaced
-from optiforge.designs.criteria import Regressors
+from optiforge.designs.grids import grid, spaced
 from optiforge.designs.layout import plot_weights
+from optiforge.designs.optimal.regressors import Regressors
 from optiforge.terms import Basis
 
 _PROBES = 2200  # 3^7 settings are still listed in full

@@ -8,10 +8,9 @@ import numpy as np
 
 from optiforge.arrays import Array
 from optiforge.designs.aberration import aberration
-from optiforge.designs.classical import level_counts, spaced
 from optiforge.designs.coding import varied
-from optiforge.designs.limits import whole_number
-from optiforge.errors import InputError, OptiforgeError
+from optiforge.designs.grids import level_counts, spaced
+from optiforge.errors import InputError, OptiforgeError, whole_number
 from optiforge.study import Space
 
 _LARGEST = 81
@@ -29,7 +28,7 @@ def taguchi(space: Space, *, levels: int | Mapping[str, int] = 2, runs: int | No
     if not fitting:
         raise InputError(f"no Taguchi array of up to {_LARGEST} runs holds {shape} levels; use optimal")
     sizes = sorted(set(map(len, fitting)))
-    if runs is not None and whole_number("runs", runs, 1, 10**9) not in sizes:
+    if runs is not None and whole_number("runs", runs) not in sizes:
         raise InputError(f"the Taguchi arrays for {shape} levels have {', '.join(map(str, sizes))} runs, not {runs}")
     fitting = [array for array in fitting if runs in (None, len(array))]
     array = min(fitting, key=lambda array: (not _is_balanced(array), len(array)))

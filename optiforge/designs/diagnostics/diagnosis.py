@@ -8,17 +8,17 @@ import numpy as np
 import pandas as pd
 
 from optiforge.arrays import Array
-from optiforge.designs import precision
 from optiforge.designs.aberration import resolution_of, word_lengths_of_runs
-from optiforge.designs.aliasing import alias_matrix, alias_table, chains
 from optiforge.designs.coding import hard_to_change, varied
-from optiforge.designs.criteria import VARIANCE_RATIO, Regressors
+from optiforge.designs.diagnostics import precision
+from optiforge.designs.diagnostics.aliasing import alias_matrix, alias_table, chains
 from optiforge.designs.groups import read_earlier
 from optiforge.designs.layout import Layout, joined
-from optiforge.designs.mixture import evident_mixtures
-from optiforge.designs.optimal import SPARE_RUNS, choose_model
+from optiforge.designs.optimal.goal import VARIANCE_RATIO
+from optiforge.designs.optimal.mixture import evident_mixtures
+from optiforge.designs.optimal.regressors import SPARE_RUNS, Regressors, choose_model
 from optiforge.designs.region import Region, is_new
-from optiforge.errors import InputError
+from optiforge.errors import InputError, listed
 from optiforge.files import PathLike
 from optiforge.study import Space, Study
 from optiforge.terms import Basis, Terms, choose_basis, independent_columns
@@ -67,9 +67,8 @@ class Diagnosis:
             lines += [self.terms.reset_index().to_string(index=False, float_format="{:.3g}".format, max_rows=40)]
         lines += ["Efficiency: " + ", ".join(f"{k} {x:.1f}%" for k, x in efficiencies.items() if not math.isnan(x))]
         if not self.inestimable:
-            lines += [
-                f"Prediction variance over the noise's: mean {self.mean_variance:.3g}, max {self.max_variance:.3g}"
-            ]
+            variances = f"mean {self.mean_variance:.3g}, max {self.max_variance:.3g}"
+            lines += [f"Prediction variance over the noise's: {variances}"]
         lines += [f"Minimum distance: {self.min_distance:.3g}"] * math.isfinite(self.min_distance)
         lines += ["Full aliases:" + " none" * (not full), *(f"  {chain}" for chain in full[:_SHOWN])]
         lines += [f"  and {len(full) - _SHOWN} more"] * (len(full) > _SHOWN)
@@ -141,9 +140,8 @@ def diagnose(
 
 def _positive(name: str, value: object, below: float = math.inf) -> float:
     if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < below:
-        raise InputError(
-            f"{name} must be a number above 0{f' and below {below:g}' * (below < math.inf)}, not {value!r}"
-        )
+        ceiling = f" and below {below:g}" if below < math.inf else ""
+        raise InputError(f"{name} must be a number above 0{ceiling}, not {value!r}")
     return float(value)
 
 
@@ -159,9 +157,8 @@ def _model(space: Space, terms: Terms | None, X: Array, blocks: Array) -> Regres
         return model
     low, high = space.bounds  # effects are stated over the factors' whole ranges, whatever the constraints leave
     is_coded = (model.basis.levels == 0) & (high > low)
-    return replace(
-        model, centre=(low + high) / 2 * (model.basis.levels == 0), scale=np.where(is_coded, (high - low) / 2, 1)
-    )
+    centre, scale = (low + high) / 2 * (model.basis.levels == 0), np.where(is_coded, (high - low) / 2, 1)
+    return replace(model, centre=centre, scale=scale)
 
 
 def _second_order(space: Space, model: Regressors, X: Array) -> Basis:
@@ -226,9 +223,9 @@ def _min_distance(space: Space, X: Array) -> float:
 def _notes(space: Space, new: Layout, table: pd.DataFrame, inestimable: tuple[str, ...]) -> list[str]:
     notes, names = [], list(space.factors)
     if inestimable:
-        notes.append(f"These runs cannot tell {_some(inestimable)} from earlier terms or blocks.")
+        notes.append(f"These runs cannot tell {listed(inestimable, _SHOWN)} from earlier terms or blocks.")
     if untested := tuple(table.index[table["error_df"] == 0]):
-        notes.append(f"No degrees of freedom are left to test {_some(untested)}.")
+        notes.append(f"No degrees of freedom are left to test {listed(untested, _SHOWN)}.")
     if space.mixture:
         notes.append("The parts of a mixture cannot move alone, so judge them by the prediction variance.")
     if broken := (~space.allows(new.X)).sum():
@@ -241,7 +238,3 @@ def _notes(space: Space, new: Layout, table: pd.DataFrame, inestimable: tuple[st
             advice = "; set it afresh for each whole plot all the same" * (changes < len(set(new.whole_plot)) - 1)
         notes.append(f"{names[j]} is hard to change. Changes in this order: {changes}{advice}.")
     return notes
-
-
-def _some(terms: tuple[str, ...]) -> str:
-    return ", ".join(terms[:_SHOWN]) + f" and {len(terms) - _SHOWN} more" * (len(terms) > _SHOWN)

@@ -5,10 +5,10 @@ import numpy as np
 from optiforge.arrays import Array
 from optiforge.designs.coding import plot_factors
 from optiforge.designs.layout import Layout
-from optiforge.designs.limits import MOST_SPREAD_RUNS, whole_number
+from optiforge.designs.limits import MOST_SPREAD_RUNS
 from optiforge.designs.region import candidates, constrained, is_new
-from optiforge.designs.spread import balanced_column, push_apart, rounded, select, without_repeats
-from optiforge.errors import InputError
+from optiforge.designs.spread.steps import balanced_column, push_apart, rounded, select, without_repeats
+from optiforge.errors import InputError, whole_number
 from optiforge.study import Space
 
 

@@ -10,23 +10,14 @@ import numpy as np
 
 from optiforge.arrays import Array
 from optiforge.designs.blocks import in_whole_plots
+from optiforge.designs.classical.fractional import fraction
 from optiforge.designs.coding import from_coded, hard_to_change, varied
-from optiforge.designs.criteria import Goal, Regressors, lacking
-from optiforge.designs.fractional import fraction
 from optiforge.designs.layout import Earlier, Layout
-from optiforge.designs.limits import whole_number
-from optiforge.designs.optimal import (
-    MOST_RUNS,
-    SPARE_RUNS,
-    check_runs,
-    checked,
-    choose_model,
-    group_sizes,
-    has_two_levels,
-    search,
-)
+from optiforge.designs.optimal.goal import Goal, criterion_named, group_sizes, lacking
+from optiforge.designs.optimal.plain import MOST_RUNS, search
+from optiforge.designs.optimal.regressors import SPARE_RUNS, Regressors, choose_model
 from optiforge.designs.region import Region
-from optiforge.errors import InputError, OptiforgeWarning
+from optiforge.errors import InputError, OptiforgeWarning, whole_number
 from optiforge.study import Space
 from optiforge.terms import Terms
 
@@ -56,12 +47,12 @@ def split_plot(
     given, days = group_sizes("whole_plots", whole_plots, runs), group_sizes("blocks", blocks, runs)
     useful = earlier.useful
     made = len(useful.X if useful.whole_plot is None else np.unique(useful.whole_plot))
-    if np.ndim(blocks) or 0 < len(given) < len(days):  # type: ignore[arg-type]
-        raise InputError(f"blocks must be a number, and no more than the whole plots, not {blocks!r}")
+    if 0 < len(given) < len(days):
+        raise InputError(f"{len(given)} whole plots cannot fill {blocks} blocks; use more whole plots or fewer blocks")
 
     def aim(model: Regressors) -> tuple[Goal, Array]:
         """The goal, and the part of the previous runs' matrix that only whole plots can estimate."""
-        goal = Goal(model, checked(criterion), runs, useful, blocks=days)
+        goal = Goal(model, criterion_named(criterion), runs, useful, blocks=days)
         between = np.delete(goal.known, np.flatnonzero(_varies_within(model)), axis=1)
         count = _default_count(runs, lacking(between), goal.fewest_runs - lacking(between), len(days) or 1)
         plots = given if len(given) else group_sizes("whole_plots", min(count, runs), runs)
@@ -75,7 +66,7 @@ def split_plot(
         return fits and spare >= _SPARE_PLOTS and goal.spare_runs - spare >= SPARE_RUNS
 
     goal, between = aim(choose_model(Region(space, rng), terms, is_affordable))
-    check_runs(goal)
+    goal.check_runs()
     if (plots := len(goal.plots)) < (least := lacking(between)):
         raise InputError(
             f"the {'blocks' if len(days) else 'intercept'} and the terms of hard-to-change factors need at least "
@@ -95,22 +86,21 @@ def split_plot(
 def _fraction_starts(goal: Goal) -> Iterator[Array]:
     """The fraction of minimum aberration, if there is one of this size that divides into these whole plots."""
     space, runs = goal.model.region.space, goal.runs
-    if has_two_levels(goal.model) and runs <= _MOST_REGULAR and not np.ptp(goal.plots):
+    if goal.model.has_two_levels and runs <= _MOST_REGULAR and not np.ptp(goal.plots):
         columns = list(dict.fromkeys(hard_to_change(space) + varied(space)))
         with suppress(InputError):
             Z = fraction(len(columns), runs=min(runs, 2 ** len(columns)))
             whole = Layout(from_coded(space, columns, np.resize(Z, (runs, len(columns)))))
-            if (
-                plot := in_whole_plots(space, whole, len(goal.plots), goal.model.region.rng).whole_plot
-            ) is not None and not np.ptp(np.bincount(plot)):
+            plot = in_whole_plots(space, whole, len(goal.plots), goal.model.region.rng).whole_plot
+            if plot is not None and not np.ptp(np.bincount(plot)):
                 yield whole.X[plot.argsort(kind="stable")]
 
 
 def _mirrored_starts(goal: Goal) -> Iterator[Array]:
     """Half the whole plots and their mirror image. Where that is as efficient, it keeps main effects clear of pairs."""
     model, space, half = goal.model, goal.model.region.space, goal.plots[: len(goal.plots) // 2]
-    if has_two_levels(model) and np.array_equal(np.tile(half, 2), goal.plots) and len(model) - 1 <= half.sum():
-        from optiforge.designs.annealing import Search
+    if model.has_two_levels and np.array_equal(np.tile(half, 2), goal.plots) and len(model) - 1 <= half.sum():
+        from optiforge.designs.optimal.annealing import Search
 
         slopes = replace(model, basis=model.basis[np.arange(1, len(model))])
         X = Search(Goal(slopes, goal.criterion, half.sum(), Layout(goal.previous.X[:0]), plots=half)).best()

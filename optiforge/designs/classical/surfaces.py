@@ -7,12 +7,12 @@ import numpy as np
 
 from optiforge.arrays import Array
 from optiforge.designs.blocks import split_into_blocks
-from optiforge.designs.classical import grid
+from optiforge.designs.classical.fractional import fraction
 from optiforge.designs.coding import from_coded, varied, with_middle
-from optiforge.designs.fractional import fraction
+from optiforge.designs.grids import grid
 from optiforge.designs.layout import Layout
-from optiforge.designs.limits import MOST_SPREAD_RUNS, check_size, whole_number
-from optiforge.errors import InputError, look_up
+from optiforge.designs.limits import MOST_SPREAD_RUNS, check_size
+from optiforge.errors import InputError, look_up, whole_number
 from optiforge.study import Space
 from optiforge.terms import choose_basis, independent_columns
 
@@ -93,7 +93,8 @@ def _blocked_cube(cube: Array, count: int, rng: np.random.Generator) -> tuple[Ar
         if runs <= min(2**k, 512) and runs % count == 0 and runs >= 4 * count:
             cube = fraction(k, runs=runs)
             block = split_into_blocks(cube, np.zeros(k, dtype=int), count, rng)
-            if all(np.array_equal(part.T @ part, len(part) * np.eye(k)) for part in (cube[block == b] for b in block)):
+            parts = (cube[block == number] for number in range(count))
+            if all(np.array_equal(part.T @ part, len(part) * np.eye(k)) for part in parts):
                 return cube, block
     raise InputError(
         f"a central composite of {k} factors has no {count + 1} orthogonal blocks: the axial runs make one, and the "

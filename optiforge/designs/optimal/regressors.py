@@ -1,18 +1,19 @@
-"""What a design is judged by: its model matrix, its information, and the moments of the region."""
+"""The model that a design is for: its columns, and their moments over the region."""
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 import numpy as np
 
 from optiforge.arrays import Array
-from optiforge.designs.layout import Layout, joined
 from optiforge.designs.region import Region
 from optiforge.errors import InputError
 from optiforge.study import Factor
 from optiforge.terms import Basis, Terms, choose_basis, independent_columns
 
-VARIANCE_RATIO = 1.0  # of whole plots to runs within them. Optimal designs hardly depend on it (Goos, 2002)
+SPARE_RUNS = 3  # what a model that is chosen by default leaves for the error
+_MOST_PAIRED = 30  # factors, up to which a default model may have interactions
 _FAINT = 1e-6  # of a column, as with curvature across a very thin band: too little of its own to compute with
 _MOST_AVERAGED = 200  # a factor with more steps counts as continuous
 _gauss_legendre = cache(np.polynomial.legendre.leggauss)
@@ -36,6 +37,12 @@ class Regressors:
 
     def matrix(self, X: Array) -> Array:
         return self.basis.matrix(self.coded(X))
+
+    @property
+    def has_two_levels(self) -> bool:
+        """Whether it is a model of main effects, each served by a factor's two ends, with no constraint."""
+        is_linear = self.basis.powers.sum(axis=1).max() == 1
+        return is_linear and not self.region.tied and max(self.region.space.categories.values(), default=0) <= 2
 
     @cached_property
     def moments(self) -> Array:
@@ -73,51 +80,6 @@ class Regressors:
         return part.matrix((values - self.centre[columns]) / self.scale[columns])
 
 
-@dataclass(frozen=True, eq=False)
-class Goal:
-    """The `runs` to add to the previous ones, by the criterion "D" or "I". `blocks` and `plots` hold groups' sizes."""
-
-    model: Regressors
-    criterion: str
-    runs: int
-    previous: Layout
-    blocks: Array = field(default_factory=lambda: np.empty(0, dtype=int))
-    plots: Array = field(default_factory=lambda: np.empty(0, dtype=int))
-
-    def layout(self, X: Array) -> Layout:
-        """The new runs in their groups."""
-        block, plot = (
-            np.arange(len(sizes)).repeat(sizes) if len(sizes) else None for sizes in (self.blocks, self.plots)
-        )
-        return Layout(X, block, plot, self.model.terms)
-
-    @cached_property
-    def grouping(self) -> Layout:
-        """The groups of the previous runs and then of the new ones, as the analysis will see them."""
-        return joined(self.previous, self.layout(np.zeros((self.runs, self.previous.X.shape[1]))))
-
-    @cached_property
-    def known(self) -> Array:
-        """The previous runs' rows of the model matrix, with the contrasts of all blocks after the model's columns."""
-        X = self.previous.X
-        rows = self.model.matrix(X) if len(X) else np.empty((0, len(self.model)))
-        return np.hstack([rows, self.grouping.block_contrasts()[: len(X)]])
-
-    @property
-    def fewest_runs(self) -> int:
-        return lacking(self.known)
-
-    @property
-    def spare_runs(self) -> int:
-        """The degrees of freedom for error."""
-        return self.runs + len(self.known) - self.known.shape[1]
-
-
-def lacking(matrix: Array) -> int:
-    """How many more rows it takes to tell all columns apart."""
-    return int((~independent_columns(matrix)).sum()) if len(matrix) else matrix.shape[1]
-
-
 def regressors(region: Region, terms: Terms) -> Regressors:
     """The model's columns, less those that no design could estimate, such as the square of a factor with two levels.
 
@@ -142,6 +104,15 @@ def regressors(region: Region, terms: Terms) -> Regressors:
             "or the constraints leave too few values; leave it out of the terms"
         )
     return replace(model, basis=model.basis[kept])
+
+
+def choose_model(region: Region, terms: Terms | None, is_affordable: Callable[[Regressors], bool]) -> Regressors:
+    """The model for the terms; without any, the richest of the usual three that is affordable, or else the linear."""
+    if terms is not None:
+        return regressors(region, terms)
+    names = ("quadratic", "interactions") if len(region.factors) <= _MOST_PAIRED else ()
+    richer = (regressors(region, name) for name in names)
+    return next(filter(is_affordable, richer), None) or regressors(region, "linear")
 
 
 def _quadrature(factor: Factor, power: int) -> tuple[Array, Array]:

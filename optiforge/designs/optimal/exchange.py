@@ -93,10 +93,8 @@ def _visit_runs(state: State, moves: Moves, heat: float, noise: Array, drawn: in
                     continue
                 size = 0
                 for k in range(1, touched[c, 0] + 1):
-                    changed[size], step[size] = (
-                        touched[c, k],
-                        _column(trial, parts, touched[c, k]) - F[i, touched[c, k]],
-                    )
+                    changed[size] = touched[c, k]
+                    step[size] = _column(trial, parts, touched[c, k]) - F[i, touched[c, k]]
                     size += abs(step[size]) > 1e-14
                 d_cross, d_new = _after(D, u, d_old, changed, step, size)
                 ratio = (1 + d_new) * (1 - d_old) + d_cross**2

@@ -9,9 +9,8 @@ from optiforge.arrays import Array
 from optiforge.designs.aberration import best_fraction, resolution_of, signs, word_lengths
 from optiforge.designs.coding import from_coded, refuse_many_levels, varied
 from optiforge.designs.layout import Earlier, Layout
-from optiforge.designs.limits import whole_number
 from optiforge.designs.region import is_new
-from optiforge.errors import InputError, look_up
+from optiforge.errors import InputError, look_up, whole_number
 from optiforge.study import Space
 
 _MOST_BITS = 9
@@ -33,7 +32,7 @@ def fraction(factors: int, *, runs: int | None = None, resolution: int | None = 
         resolution = 4 if runs is None else 3
     resolution = whole_number("resolution", resolution, 3, _MOST_FACTORS)
     sizes = [1 << bits for bits in range(factors.bit_length(), min(factors, _MOST_BITS) + 1)]
-    if runs is not None and whole_number("runs", runs, 1, 10**9) not in sizes:
+    if runs is not None and whole_number("runs", runs) not in sizes:
         raise InputError(
             f"a fraction for {factors} factors has {' or '.join(map(str, sizes))} runs, not {runs}; use one of those, "
             "with replicates for more, or plackett-burman or optimal for other counts"

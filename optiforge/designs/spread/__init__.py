@@ -1,0 +1,1 @@
+"""Designs that fill the space."""
