@@ -5,20 +5,20 @@ sticks where it touches. It moves at the speed of the mold blocks, and its mater
 of Albrecht et al., Polymers 14 (2022) 3455; the profile is inferred from that paper's text and ranges.
 """
 
-from inspect import signature
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from optiforge.arrays import Array, chunks
-from optiforge.errors import InputError
+from optiforge.physics.arguments import as_arrays, require, with_defaults
 from optiforge.physics.groove import CORNER, CREST, FOOT, Groove
 
 SHARES = {"D_2": 0.026, "B_T": 0.004, "R_S": 0.70}  # of R_A, for the lengths that are not given
 MOST_STEPS = 4096
 
-_OVERDRAWN = 0.1
+_POSITIVE = ("R_A", "R_I", "D_1", "S", "R_S")
+_OVERDRAWN = 0.1  # the ratio below which a wall is flagged
 _POINTS = 100  # of a profile, on each part of the wall
 
 
@@ -101,9 +101,8 @@ def _walls(given: dict[str, Array], steps: int) -> dict[str, Array]:
         "overdrawn": ratio < _OVERDRAWN,
     }
     impossible = np.isnan(groove.inner)
-    return {name: np.where(impossible, np.nan, values) for name, values in outputs.items()} | {
-        "impossible": impossible.astype(float)
-    }
+    outputs = {name: np.where(impossible, np.nan, values) for name, values in outputs.items()}
+    return outputs | {"impossible": impossible.astype(float)}
 
 
 def _groove(given: dict[str, Array]) -> Groove:
@@ -116,24 +115,14 @@ def _groove(given: dict[str, Array]) -> Groove:
 
 def _checked(arguments: dict[str, Any]) -> dict[str, Array]:
     """All the arguments of `corrugated_pipe`, as arrays of one shape."""
-    call = signature(corrugated_pipe).bind(**arguments)
-    call.apply_defaults()
-    filled = {name: np.multiply(SHARES[name], call.arguments["R_A"]) for name in SHARES if call.arguments[name] is None}
-    arrays = (np.atleast_1d(np.asarray(value, float)) for value in (call.arguments | filled).values())
-    given = dict(zip(call.arguments, np.broadcast_arrays(*arrays), strict=True))
-    rules = [(name, "a finite number", np.isfinite(values)) for name, values in given.items()]
-    rules += [(name, "above 0", given[name] > 0) for name in ("R_A", "R_I", "D_1", "S", "R_S")]
-    rules += [(name, "0 or more", given[name] >= 0) for name in ("B_A", "D_2", "B_T")]
-    rules += [(name, "from 0 to 1", abs(given[name] - 0.5) <= 0.5) for name in ("lower_position", "upper_position")]
-    rules += [
-        ("alpha", "from 0 to below 90 degrees", (given["alpha"] >= 0) & (given["alpha"] < 90)),
-        (
-            "steps",
-            f"a whole number from 1 to {MOST_STEPS}",
-            given["steps"] == given["steps"].round().clip(1, MOST_STEPS),
-        ),
+    arguments = with_defaults(corrugated_pipe, arguments)
+    filled = {name: np.multiply(share, arguments["R_A"]) for name, share in SHARES.items() if arguments[name] is None}
+    given = as_arrays(arguments | filled, ndmin=1)
+    alpha, steps = given["alpha"], given["steps"]
+    rules = [
+        *((name, "from 0 to 1", abs(given[name] - 0.5) <= 0.5) for name in ("lower_position", "upper_position")),
+        ("alpha", "from 0 to below 90 degrees", (alpha >= 0) & (alpha < 90)),
+        ("steps", f"a whole number from 1 to {MOST_STEPS}", steps == steps.round().clip(1, MOST_STEPS)),
     ]
-    for name, rule, holds in rules:
-        if not holds.all():
-            raise InputError(f"the corrugated-pipe model needs {name} to be {rule}; got {given[name][~holds][0]:g}")
+    require("corrugated-pipe", given, rules, positive=_POSITIVE, unsigned=("B_A", "D_2", "B_T"))
     return given

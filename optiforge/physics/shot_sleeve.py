@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from optiforge.arrays import Array
-from optiforge.errors import InputError
+from optiforge.physics.arguments import as_arrays, require
 from optiforge.physics.conduction import Assembly, Body, History, Material
 
 PUNCH, SLEEVE = 1, 2
@@ -84,10 +84,9 @@ def shot_sleeve(
 
     Settings that differ only in x, y, z, t and I_s share one solution, so many points cost little more than one.
     """
-    given = dict(locals())
-    arrays = np.broadcast_arrays(*(np.asarray(value, float) for value in given.values()))
-    settings = {name: array.ravel() for name, array in zip(given, arrays, strict=True)}
-    _check(SimpleNamespace(**settings))
+    given = as_arrays(locals())
+    _check(given)
+    settings = {name: values.ravel() for name, values in given.items()}
     x, y, z, t, part = (settings.pop(name) for name in ("x", "y", "z", "t", "I_s"))
     z, r = z * _MM, np.hypot(x, y) * _MM
 
@@ -102,7 +101,7 @@ def shot_sleeve(
         for output, field in (melt, history.temperature), (liquid, fraction):
             output[rows] = np.interp(t[rows], history.times, history.mean("melt", field))
     outputs = {"temperature": temperature, "melt_temperature": melt, "solid_fraction": 1 - liquid}
-    return {name: values.reshape(arrays[0].shape) for name, values in outputs.items()}
+    return {name: values.reshape(given["t"].shape) for name, values in outputs.items()}
 
 
 def _solve(c: SimpleNamespace, *, until: float) -> History:
@@ -133,29 +132,25 @@ def _solve(c: SimpleNamespace, *, until: float) -> History:
     return Assembly(bodies, contacts, cells=int(c.cells)).march(times, {("punch", "sleeve"): friction_work})
 
 
-def _check(s: SimpleNamespace) -> None:
-    def require(name: str, holds: Array, rule: str) -> None:
-        if not holds.all():
-            row = int(np.argmin(holds))
-            raise InputError(f"shot-sleeve, setting {row + 1}: {name} is {getattr(s, name)[row]:g}; it must be {rule}")
-
-    for name, values in vars(s).items():
-        require(name, np.isfinite(values), "a finite number")
-        if name in _POSITIVE:
-            require(name, values > 0, "above 0")
-        elif name not in _SIGNED:
-            require(name, values >= 0, "0 or more")
-    require("t", s.t <= LONGEST, f"at most {LONGEST} s")
-    require("I_f", s.I_f <= 1, "0 without friction, 1 with it, or between")
-    require("I_s", np.isin(s.I_s, [PUNCH, SLEEVE]), "1 for the punch or 2 for the sleeve")
-    require("cells", np.isin(s.cells, range(4, 49)), "a whole number from 4 to 48")
-    require("liquidus", s.liquidus > s.solidus, "above the solidus")
-    require("melt_depth", s.melt_depth <= s.sleeve_above, "at most sleeve_above")
-
-    s.r, punch = np.hypot(s.x, s.y).round(9), s.I_s == PUNCH
-    require("r", ~punch | (s.r <= s.bore / 2), "√(x² + y²) of a point in the punch (I_s = 1), up to bore/2")
-    require("z", ~punch | (-s.punch_length <= s.z) & (s.z <= 0), "in the punch (I_s = 1), from -punch_length to 0")
-    in_wall = (s.bore / 2 <= s.r) & (s.r <= s.bore / 2 + s.wall)
-    require("r", punch | in_wall, "√(x² + y²) of a point in the sleeve (I_s = 2), from bore/2 to bore/2 + wall")
-    in_length = (-s.sleeve_below <= s.z) & (s.z <= s.sleeve_above)
-    require("z", punch | in_length, "in the sleeve (I_s = 2), from -sleeve_below to sleeve_above")
+def _check(given: dict[str, Array]) -> None:
+    s = SimpleNamespace(**given)
+    r, punch, sleeve = np.hypot(s.x, s.y).round(9), s.I_s == PUNCH, s.I_s == SLEEVE
+    in_wall = (s.bore / 2 <= r) & (r <= s.bore / 2 + s.wall)
+    along_punch, along_sleeve = (
+        (-s.punch_length <= s.z) & (s.z <= 0),
+        (-s.sleeve_below <= s.z) & (s.z <= s.sleeve_above),
+    )
+    rules = [
+        ("t", f"at most {LONGEST} s", s.t <= LONGEST),
+        ("I_f", "0 without friction, 1 with it, or between", s.I_f <= 1),
+        ("I_s", "1 for the punch or 2 for the sleeve", punch | sleeve),
+        ("cells", "a whole number from 4 to 48", np.isin(s.cells, range(4, 49))),
+        ("liquidus", "above the solidus", s.liquidus > s.solidus),
+        ("melt_depth", "at most sleeve_above", s.melt_depth <= s.sleeve_above),
+        ("r", "√(x² + y²) of a point in the punch (I_s = 1), up to bore/2", sleeve | (r <= s.bore / 2)),
+        ("z", "in the punch (I_s = 1), from -punch_length to 0", sleeve | along_punch),
+        ("r", "√(x² + y²) of a point in the sleeve (I_s = 2), from bore/2 to bore/2 + wall", punch | in_wall),
+        ("z", "in the sleeve (I_s = 2), from -sleeve_below to sleeve_above", punch | along_sleeve),
+    ]
+    unsigned = [name for name in given if name not in _SIGNED]
+    require("shot-sleeve", given | {"r": r}, rules, positive=_POSITIVE, unsigned=unsigned)

@@ -8,13 +8,12 @@ effect. The last step follows Wenzel et al., Polymers 16 (2024) 2465; the geomet
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from inspect import signature
 from typing import Any
 
 import numpy as np
 
 from optiforge.arrays import Array, chunks
-from optiforge.errors import InputError
+from optiforge.physics.arguments import as_arrays, require, with_defaults
 from optiforge.physics.slab import Slab, centre, cool
 from optiforge.physics.tait import POM
 
@@ -134,7 +133,7 @@ class _Cycle:
 
 
 def _release(given: dict[str, Array]) -> dict[str, Array]:
-    """The pressure is down to RELEASE once the density at that pressure is the sealed one, so none is solved for."""
+    """The part comes free when its density at the pressure RELEASE has risen to the sealed one."""
     cycle = _Cycle.of(given)
     surplus = cycle.sealed[:, None] - _density(cycle.profiles, RELEASE)[cycle.which]
     free = np.maximum(_first_below(surplus, 0), cycle.seal)
@@ -176,19 +175,12 @@ def _at(curves: Array, index: Array) -> Array:
 
 def _checked(arguments: dict[str, Any]) -> dict[str, Array]:
     """All the arguments of `shrinkage`, as arrays of one length."""
-    call = signature(shrinkage).bind(**arguments)
-    call.apply_defaults()
-    columns = np.broadcast_arrays(*(np.atleast_1d(np.asarray(value, float)) for value in call.arguments.values()))
-    given = dict(zip(call.arguments, columns, strict=True))
-    rules = [(name, "a finite number", np.isfinite(values)) for name, values in given.items()]
-    rules += [(name, "above 0", given[name] > 0) for name in _POSITIVE]
-    rules += [(name, "0 or more", given[name] >= 0) for name in ("cooling_time", "latent_heat")]
-    rules += [
+    given = as_arrays(with_defaults(shrinkage, arguments), ndmin=1)
+    freezing = f"POM's freezing point, {POM.transition:g} °C"
+    rules = [
         ("P_hold", "from 0 to 1000 MPa", (given["P_hold"] >= 0) & (given["P_hold"] <= 1000)),
-        ("T_melt", f"above POM's freezing point, {POM.transition:g} °C", given["T_melt"] > POM.transition),
-        ("T_cool", f"below POM's freezing point, {POM.transition:g} °C", given["T_cool"] < POM.transition),
+        ("T_melt", f"above {freezing}", given["T_melt"] > POM.transition),
+        ("T_cool", f"below {freezing}", given["T_cool"] < POM.transition),
     ]
-    for name, rule, holds in rules:
-        if not holds.all():
-            raise InputError(f"the shrinkage model needs {name} to be {rule}; got {given[name][~holds][0]:g}")
+    require("shrinkage", given, rules, positive=_POSITIVE, unsigned=("cooling_time", "latent_heat"))
     return given

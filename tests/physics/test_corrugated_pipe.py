@@ -162,7 +162,7 @@ def test_an_impossible_geometry_is_flagged_and_spares_the_others(change):
     "change", [{"S": 0}, {"D_2": -1}, {"alpha": 90}, {"R_A": np.nan}, {"upper_position": 1.5}, {"steps": 10**9}]
 )
 def test_a_senseless_value_is_refused_by_name(change):
-    with pytest.raises(of.InputError, match=f"needs {next(iter(change))} to be"):
+    with pytest.raises(of.InputError, match=f"setting 1: {next(iter(change))} is .*; it must be"):
         corrugated_pipe(**REFERENCE | change)
 
 

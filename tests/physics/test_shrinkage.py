@@ -116,12 +116,12 @@ def test_reading_the_fields_gives_the_same_width():
 @pytest.mark.parametrize(
     ("wrong", "message"),
     [
-        ({"P_hold": 5e7}, "P_hold to be from 0 to 1000 MPa; got 5e"),
-        ({"T_cool": 372}, "T_cool to be below"),
-        ({"cavity": -20}, "cavity to be above 0"),
-        ({"thickness": 0}, "thickness to be above 0"),
+        ({"P_hold": 5e7}, "P_hold is 5e.07; it must be from 0 to 1000 MPa"),
+        ({"T_cool": 372}, "T_cool is 372; it must be below"),
+        ({"cavity": -20}, "cavity is -20; it must be above 0"),
+        ({"thickness": 0}, "thickness is 0; it must be above 0"),
         ({"thickness": 3e-3}, "check the units"),
-        ({"gate": np.nan}, "gate to be a finite number"),
+        ({"gate": np.nan}, "gate is nan; it must be a finite number"),
     ],
 )
 def test_impossible_input_is_refused(wrong, message):

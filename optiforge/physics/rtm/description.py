@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from optiforge.arrays import Array
-from optiforge.errors import InputError
+from optiforge.errors import InputError, listed
 from optiforge.study.section import Real, Section, one_of
 
 UNITS = {"mm": 1.0, "cm": 10.0, "m": 1000.0, "in": 25.4}
@@ -61,7 +61,7 @@ class Shape(Section):
     def _one_shape(self) -> Self:
         given = [key for key in Shape.model_fields if getattr(self, key) is not None]
         if given not in (["x", "y"], ["centre", "radius"], ["polygon"], ["group"]):
-            raise InputError(f"give x and y, or centre and radius, or polygon, or group; got {', '.join(given)}")
+            raise InputError(f"give x and y, or centre and radius, or polygon, or group; got {listed(given) or 'none'}")
         if self.polygon and _crosses_itself(self.ring()):
             raise InputError("the sides of the polygon cross; list its corners in their order around it")
         if self.group is None and not self.area:

@@ -7,47 +7,47 @@ from numpy.typing import ArrayLike
 
 from optiforge.arrays import Array
 from optiforge.errors import InputError
+from optiforge.physics.arguments import as_arrays
 from optiforge.physics.rtm.gates import GateError
 from optiforge.physics.rtm.part import Part
 
 _OUTPUTS = ("pressure", "fill_time", "vents", "vent_x", "vent_y", "vent_z")
-_Optional = ArrayLike | None
 
 
 def resin_flow(
     *,
     part: Part | None = None,
     viscosity: ArrayLike,
-    x: _Optional = None,  # a gate; without z it lies on top of the part
-    y: _Optional = None,
-    z: _Optional = None,
-    x2: _Optional = None,  # further gates
-    y2: _Optional = None,
-    z2: _Optional = None,
-    x3: _Optional = None,
-    y3: _Optional = None,
-    z3: _Optional = None,
-    x4: _Optional = None,
-    y4: _Optional = None,
-    z4: _Optional = None,
-    fill_time: _Optional = None,  # one of these three
-    flow_rate: _Optional = None,
-    pressure: _Optional = None,
-    gate_radius: _Optional = None,
-    smallest_pocket: _Optional = None,
+    x: ArrayLike | None = None,  # a gate; without z it lies on top of the part
+    y: ArrayLike | None = None,
+    z: ArrayLike | None = None,
+    x2: ArrayLike | None = None,  # further gates
+    y2: ArrayLike | None = None,
+    z2: ArrayLike | None = None,
+    x3: ArrayLike | None = None,
+    y3: ArrayLike | None = None,
+    z3: ArrayLike | None = None,
+    x4: ArrayLike | None = None,
+    y4: ArrayLike | None = None,
+    z4: ArrayLike | None = None,
+    fill_time: ArrayLike | None = None,  # one of these three
+    flow_rate: ArrayLike | None = None,
+    pressure: ArrayLike | None = None,
+    gate_radius: ArrayLike | None = None,
+    smallest_pocket: ArrayLike | None = None,
 ) -> dict[str, Array]:
     """`pressure`, `fill_time`, the number of `vents`, and `vent_x`, `vent_y` and `vent_z` of the last to fill.
 
     The arguments are those of `Part.fill`. Where gates cannot be placed, the results are NaN, `impossible` is true,
     and `message` says why.
     """
-    given = {name: value for name, value in locals().items() if value is not None and name != "part"}
+    given = as_arrays({name: value for name, value in locals().items() if value is not None and name != "part"})
     if part is None:
         raise InputError("resin-flow needs a part; describe it in a [simulator.part] section")
-    arrays = np.broadcast_arrays(*(np.asarray(value, float) for value in given.values()))
-    results, messages = np.full((*arrays[0].shape, len(_OUTPUTS)), np.nan), np.full(arrays[0].shape, "", object)
-    for index in np.ndindex(messages.shape):
-        setting: dict[str, Any] = {name: array[index] for name, array in zip(given, arrays, strict=True)}
+    shape = given["viscosity"].shape
+    results, messages = np.full((*shape, len(_OUTPUTS)), np.nan), np.full(shape, "", object)
+    for index in np.ndindex(shape):
+        setting: dict[str, Any] = {name: values[index] for name, values in given.items()}
         gates = [gate for number in ("", "2", "3", "4") if (gate := _take_gate(setting, number))]
         try:
             fill = part.fill(gates, **setting)

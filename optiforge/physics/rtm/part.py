@@ -27,7 +27,7 @@ LEVEL = 0.98  # the pressure is read at this fill, since that of the last dry sp
 _MPA, _CM3 = 1e6, 1e-6
 _LONGEST = 200_000  # mm
 _COARSE = 0.01  # of the pore volume, at one node
-_SKEWED = 0.12  # beyond it, slivers have put the pressure off by 9 to 28 %
+_SKEWED = 0.12  # negative over positive conductances; beyond it, the pressure can be off by 10 % or more
 _PROPERTIES = ("thickness", "porosity", "permeability", "direction")
 
 
@@ -62,7 +62,7 @@ class Part:
         self._network, self._thickness = Network.of(mesh, **properties), properties["thickness"]
         self.points, self.triangles, self.volume = mesh.points, mesh.triangles, self._network.volumes.sum() / _CM3
         self.gates = [coordinates(gate) for gate in described.gates]
-        place(self.gates, mesh, self._network, radius=1e-6, thickness=self._thickness)
+        place(self.gates, mesh, self._network, radius=1e-6, thickness=self._thickness)  # to refuse bad ones now
         for message in _doubts(self._network):
             warnings.warn(message, OptiforgeWarning, stacklevel=2)
 
@@ -88,8 +88,6 @@ class Part:
         """Inject through `gates` and the part's own: at a constant `pressure`, or at a constant `flow_rate`, which
         `fill_time` may give instead. A dry pocket needs a vent from `smallest_pocket` % of the pore volume on.
         """
-        from optiforge.physics.rtm.front import pockets
-
         drive = {"fill_time": fill_time, "flow_rate": flow_rate, "pressure": pressure}
         if sum(value is not None for value in drive.values()) != 1:
             raise InputError("give exactly one of fill_time, flow_rate and pressure")
@@ -104,27 +102,27 @@ class Part:
         placed = place(gates, self._mesh, self._network, radius=gate_radius, thickness=self._thickness)
         reached, full, injected, resistance = _advance(self._network, placed)
 
-        steps, total = np.diff(injected, prepend=0), injected[-1]
-        if pressure is None:
-            rates = np.full(len(steps), _CM3 * flow_rate if flow_rate else total / float(fill_time or 0))
-        else:
+        if pressure is not None:
             rates = _MPA * pressure / (viscosity * resistance)
-        clock = np.cumsum(steps / rates)
-        time, filled = clock - steps / rates / 2, (injected - steps / 2) / total
-        history = np.column_stack([time, filled, viscosity * resistance * rates / _MPA, rates / _CM3])
-        history = history[steps > 1e-12 * total]  # ties take no time
-        times, edges = np.interp(full, injected, clock), self._mesh.neighbours
-        dry = (
-            100 * pockets(edges.indptr, edges.indices, self._network.volumes, reached, full, np.argsort(-full)) / total
-        )
-        vents = np.flatnonzero(dry >= min(smallest_pocket, dry.max()))
-        vents = vents[np.argsort(-times[vents])]
-        return Fill(
-            times,
-            float(np.interp(LEVEL, history[:, 1], history[:, 2])),
-            pd.DataFrame(np.column_stack([self.points, times, dry])[vents], columns=["x", "y", "z", "time", "pocket"]),
-            pd.DataFrame(history, columns=["time", "filled", "pressure", "flow_rate"]),
-        )
+        elif flow_rate is not None:
+            rates = np.full(len(injected), _CM3 * flow_rate)
+        else:
+            rates = np.full(len(injected), injected[-1] / fill_time)
+        clock, history = _history(injected, rates, viscosity * resistance * rates)
+        times = np.interp(full, injected, clock)
+        vents = self._vents(reached, full, times, smallest_pocket)
+        return Fill(times, float(np.interp(LEVEL, history["filled"], history["pressure"])), vents, history)
+
+    def _vents(self, reached: Array, full: Array, times: Array, smallest_pocket: float) -> pd.DataFrame:
+        from optiforge.physics.rtm.front import pockets
+
+        edges = self._mesh.neighbours
+        dry = pockets(edges.indptr, edges.indices, self._network.volumes, reached, full, np.argsort(-full))
+        shares = 100 * dry / full.max()
+        nodes = np.flatnonzero(shares >= min(smallest_pocket, shares.max()))
+        nodes = nodes[np.argsort(-times[nodes])]
+        rows = np.column_stack([self.points[nodes], times[nodes], shares[nodes]])
+        return pd.DataFrame(rows, columns=["x", "y", "z", "time", "pocket"])
 
     def __repr__(self) -> str:
         extent = " × ".join(f"{length:.4g}" for length in np.ptp(self.points, axis=0))
@@ -154,6 +152,15 @@ def _mesh_of(described: Description) -> Mesh:
         spot = named(mesh.points[piece == np.bincount(piece).argmin()][0])
         raise InputError(f"the part falls into {count} pieces, the smallest at {spot}; join them, or fill each alone")
     return mesh
+
+
+def _history(injected: Array, rates: Array, pressures: Array) -> tuple[Array, pd.DataFrame]:
+    """From each step's volume so far, flow rate and pressure in SI units: when the step ends, and `Fill.history`."""
+    steps, total = np.diff(injected, prepend=0), injected[-1]
+    clock = np.cumsum(steps / rates)
+    rows = np.column_stack([clock - steps / rates / 2, (injected - steps / 2) / total, pressures / _MPA, rates / _CM3])
+    lasting = steps > 1e-12 * total  # ties take no time
+    return clock, pd.DataFrame(rows[lasting], columns=["time", "filled", "pressure", "flow_rate"])
 
 
 def _doubts(network: Network) -> Iterator[str]:
