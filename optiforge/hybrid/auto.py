@@ -39,22 +39,26 @@ class AutoHybrid(Hybrid):
         plain = contest.enter(_Judged(self._backend(), categorical=self.categorical), favour=PLAIN_FAVOUR)
         if plain is None:
             raise FitError("; ".join(contest.failures.values()))
-        self._fault = ""
-        try:
-            self._settle(X, y)
-            self.physics_.on_runs(X)
-        except (FitError, np.linalg.LinAlgError) as error:
-            self._fault = str(error)
+        self._fault = self._try_physics(X, y)
         for candidate in () if self._fault else self._candidates(len(contest.runs)):
             contest.enter(candidate.set_params(categorical=self.categorical))
         if (patterns := contest.entries[1:]) and self._is_followed(X, y, plain):
             is_tied = min(np.abs(entry.errors).mean() for entry in patterns) <= _TIE * np.abs(plain.errors).mean()
             contest.entries[0] = replace(plain, favour=-np.inf if is_tied else 0.0)
-        weights = self._weights = contest.weights()
-        if self.constants_ is not None and not weights[1:].any() and self._is_astray(X, y):
+        self._weights = contest.weights()
+        if self.constants_ is not None and not self._weights[1:].any() and self._is_astray(X, y):
             notes = self.constants_["note"].replace("", "the physics does not help to predict them")
             self.constants_ = self.constants_.assign(identified=False, note=notes)
         return self._blend(plain.surrogate.predictor_)
+
+    def _try_physics(self, X: Array, y: Array) -> str:
+        """Calibrate it if asked, and compute it at the runs. The result is why that failed, if it did."""
+        try:
+            self._settle(X, y)
+            self.physics_.on_runs(X)
+        except (FitError, np.linalg.LinAlgError) as error:
+            return str(error)
+        return ""
 
     def _blend(self, plain: Predictor) -> Predictor:
         """The patterns are blended behind the physics, so that it is computed once for all of them."""
@@ -69,8 +73,8 @@ class AutoHybrid(Hybrid):
     def _is_followed(self, X: Array, y: Array, plain: Entry) -> bool:
         """Whether the physics explains more of the runs than their smoothness does.
 
-        Any physics that rises with the main factor does that, so one that misses the runs by more than the plain model
-        does must also add to a plane.
+        Any physics that rises with the main factor does that. So physics that misses the runs by more than the plain
+        model does must also add to a plane, if there are runs to spare for one.
         """
         is_rough = self._misfit(X, y) > np.mean((y - plain.held_out.moments.mean) ** 2)
         spare, trend = len(self._contest.runs) - 2 - np.sum(self.physics_.leverage), "constant"
@@ -81,10 +85,13 @@ class AutoHybrid(Hybrid):
         return bool(entry and entry.surrogate.significance() > max(_SIGNIFICANT, stdtrit(max(spare, 1), 0.99)))
 
     def _is_astray(self, X: Array, y: Array) -> bool:
-        """Whether the physics misses half of the variation. With many runs, even the best physics adds nothing."""
+        """Whether the physics misses half of the variation. Being left out does not show that, as with many runs
+        even the best physics adds nothing.
+        """
         return not self._misfit(X, y) < y.var() / 2
 
     def _misfit(self, X: Array, y: Array) -> float:
+        """The variance of what the physics misses, so an offset does not count."""
         with np.errstate(over="ignore", invalid="ignore"):
             return float(np.var(y - self.physics_.at().mean(X)))
 
@@ -97,8 +104,7 @@ class AutoHybrid(Hybrid):
             return
         noise, terms = backend.noise, self.encoding_.plane_terms
         name = Preprocessed.input_name(self.names_)
-        for correlation in ("gaussian", "matern32"):
-            yield MultiFidelity(Kriging(correlation=correlation, noise=noise), physics)
+        yield MultiFidelity(Kriging(correlation="gaussian", noise=noise), physics)
         if settings >= terms + 3:
             yield MultiFidelity(Kriging(correlation="matern52", trend="linear", noise=noise), physics)
         yield Delta(Kriging(correlation="matern52", noise=noise), physics)

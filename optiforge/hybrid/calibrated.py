@@ -1,6 +1,6 @@
 """The physics as a surrogate of its own: as given, or with its constants fitted to the runs."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -10,7 +10,7 @@ from scipy.optimize import least_squares
 from scipy.stats import qmc
 
 from optiforge.arrays import Array
-from optiforge.errors import InputError
+from optiforge.errors import InputError, listed
 from optiforge.hybrid.physics import Physics
 from optiforge.hybrid.posterior import PRIOR_STD, Errors, Posterior
 from optiforge.predictors import Fixed, Moments
@@ -24,6 +24,7 @@ _STEP = 1e-4  # of a range, for slopes
 _FINEST = 1e-3  # of a constant's effect; on a smaller scale of errors, rounding would swamp the prior
 _UNDEFINED = 1e6  # the residual where the physics has no value
 _WIDE = 0.5  # of its range; a 90 % interval from no runs at all spans 0.9
+_INTERVAL = 3.3  # the width of a 90 % interval, in standard errors
 
 
 class Uncalibrated(Surrogate):
@@ -65,41 +66,42 @@ class Calibrated(Surrogate):
         if len(runs) > MAX_SETTINGS:
             raise InputError(f"calibration takes up to {MAX_SETTINGS:,} different settings, not {len(runs):,}")
         shares = self._least_squares()
-        emulation = Physics(self._at(shares)).on_runs(runs.X).variance.mean()
-        squares = np.mean(self._residuals(shares) ** 2) + emulation + runs.pure_error
-        squares += y.var() * (len(runs) <= len(shares))  # with no run to spare, a close fit says nothing
-        size = max(np.sqrt(squares), _FINEST * np.abs(self._slopes(shares)).max()) or 1.0
-        grid = partial(
-            Errors.grid,
-            self.encoding_.expanded(runs.X),
-            runs.count,
-            emulation=emulation / size**2,
-            pure_error=runs.pure_error / size**2,
-            dof=runs.dof,
-        )
-        errors = grid(discrepancy=self.discrepancy)
-        posterior = Posterior(errors, shares, self._residuals(shares) / size, self._slopes(shares) / size)
-        shares = self._descend(shares, posterior.whitening / size, 1 / PRIOR_STD)
-        residuals = self._residuals(shares) / size
-        posterior = Posterior(errors, shares, residuals, self._slopes(shares) / size)
+        size, grid = self._error_models(shares, y)
 
-        leverage, shift = posterior.influence(residuals)
-        self.physics_ = Physics(self._at(shares), leverage=leverage[runs.index])
-        if not self.discrepancy:
-            posterior = Posterior(grid(discrepancy=True), shares, residuals, posterior.slopes)
-        self.constants_ = self._table(shares, posterior, size)
+        def linearized(errors: Errors, shares: Array) -> Posterior:
+            return Posterior(errors, shares, self._residuals(shares) / size, self._slopes(shares) / size)
+
+        errors = grid(discrepancy=self.discrepancy)
+        shares = self._descend(shares, linearized(errors, shares).whitening / size, 1 / PRIOR_STD)
+        posterior = linearized(errors, shares)
+        cautious = posterior if self.discrepancy else linearized(grid(discrepancy=True), shares)
+        self.constants_ = self._table(shares, cautious, size)
+
+        leverage, shift = posterior.influence(self._residuals(shares) / size)
+        self.physics_, self._leverage = Physics(self._at(shares), leverage=leverage[runs.index]), leverage
         mean, variance, _ = self.physics_.on_runs(X)
         noise = float(np.mean((y - mean) ** 2)) / max(1 - leverage.sum() / len(y), 1e-9)
         variance = variance + (noise * leverage / (1 - leverage) / runs.count)[runs.index]
         self._left_out = Moments(mean + size * shift[runs.index], variance, np.full(len(y), noise))
-        self._leverage = leverage
         return replace(self._at(shares), noise=noise)
+
+    def _error_models(self, shares: Array, y: Array) -> tuple[float, Callable[..., Errors]]:
+        """The size of the errors at these constants, and `Errors.grid` for residuals in units of that size."""
+        runs = self._runs
+        emulation = Physics(self._at(shares)).on_runs(runs.X).variance.mean()
+        squares = np.mean(self._residuals(shares) ** 2) + emulation + runs.pure_error
+        if len(runs) <= len(shares):  # with no run to spare, a close fit says nothing
+            squares += y.var()
+        size = max(np.sqrt(squares), _FINEST * np.abs(self._slopes(shares)).max()) or 1.0
+        known = {"emulation": emulation / size**2, "pure_error": runs.pure_error / size**2, "dof": runs.dof}
+        return size, partial(Errors.grid, self.encoding_.expanded(runs.X), runs.count, **known)
 
     @property
     def _is_costly(self) -> bool:
         return self.physics.is_code or len(self._runs) > _FEW_SETTINGS
 
     def _values(self, shares: Array) -> Array:
+        """The constants in their own units. Inside this class each is a share of its range, from 0 to 1."""
         return np.array([c.at(share) for c, share in zip(self.physics.constants.values(), shares.T, strict=True)]).T
 
     def _at(self, shares: Array) -> Fixed:
@@ -171,12 +173,12 @@ def _notes(names: list[str], shares: Array, widths: Array, posterior: Posterior)
     for j, (share, width) in enumerate(zip(shares, widths, strict=True)):
         others = np.delete(np.arange(len(names)), j)
         mimics = np.linalg.lstsq(J[:, others], J[:, j], rcond=1e-6)[0]
-        own = np.linalg.norm(J[:, j] - J[:, others] @ mimics)
+        own = np.linalg.norm(J[:, j] - J[:, others] @ mimics)  # and how many, as they are not
         if np.abs(posterior.slopes[:, j]).max() < 1e-3:
             yield "it has no effect at these runs"
-        elif own < min(alone[j] / 4, 3.3 / _WIDE) or own < alone[j] / 1000:
+        elif own < min(alone[j] / 4, _INTERVAL / _WIDE) or own < alone[j] / 1000:
             parts = np.abs(mimics) * alone[others]
-            yield f"it is confounded with {', '.join(names[i] for i in others[parts >= parts.max() / 5])}"
+            yield f"it is confounded with {listed(names[i] for i in others[parts >= parts.max() / 5])}"
         elif min(share, 1 - share) < 1e-3:
             yield f"it is at the {'low' if share < 0.5 else 'high'} end of its range, so that or the physics is off"
         elif width > _WIDE:

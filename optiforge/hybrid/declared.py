@@ -52,20 +52,32 @@ def hybrid_for(study: Study, name: str, backend: Surrogate) -> Surrogate:
     if declared is None:
         return backend
     with naming(f"responses.{name}.physics"):
-        pattern, categorical = look_up("pattern", declared.pattern, PATTERNS), study.space.categories
-        if pattern in (MultiFidelity, Updated):
-            backend = _kriging(backend, declared.pattern)
-        if pattern is Updated:
-            if declared.table is None or declared.constants:
-                raise InputError('the pattern "update" takes a table of simulation runs, and no constants')
-            return Updated(backend.fit(*_simulations(study, name, declared)), categorical=categorical)
-    physics = physics_for(study, name)
+        return _in_pattern(study, name, declared, backend)
+
+
+def physics_for(study: Study, name: str) -> Physics | Calibrated:
+    """The physics of a response. Unknown constants are to be calibrated, along with a discrepancy if one is added."""
+    declared = study.responses[name].physics
+    assert declared is not None
+    with naming(f"responses.{name}.physics"):
+        return _physics(study, name, declared)
+
+
+def _in_pattern(study: Study, name: str, declared: declarations.Physics, backend: Surrogate) -> Surrogate:
+    pattern, categorical = look_up("pattern", declared.pattern, PATTERNS), study.space.categories
+    if pattern in (MultiFidelity, Updated):
+        backend = _kriging(backend, declared.pattern)
+    if pattern is Updated:
+        if declared.table is None or declared.constants:
+            raise InputError('the pattern "update" takes a table of simulation runs, and no constants')
+        return Updated(backend.fit(*_simulations(study, name, declared)), categorical=categorical)
+    physics = _physics(study, name, declared)
     if issubclass(pattern, Hybrid):
         joined: Surrogate = pattern(backend, physics, categorical=categorical)
     else:
         joined = physics if isinstance(physics, Calibrated) else Uncalibrated(physics, categorical=categorical)
-    has_no_holes = pattern is AutoHybrid or declared.table is not None
-    return joined if has_no_holes else Backed(joined, categorical=categorical)
+    answers_everywhere = pattern is AutoHybrid or declared.table is not None
+    return joined if answers_everywhere else Backed(joined, categorical=categorical)
 
 
 def _kriging(backend: Surrogate, pattern: str) -> Kriging:
@@ -79,12 +91,8 @@ def _kriging(backend: Surrogate, pattern: str) -> Kriging:
     return backend
 
 
-def physics_for(study: Study, name: str) -> Physics | Calibrated:
-    """The physics of a response. Unknown constants are to be calibrated, along with a discrepancy if one is added."""
-    declared = study.responses[name].physics
-    assert declared is not None
-    with naming(f"responses.{name}.physics"):
-        physics = (_computed if declared.table is None else _emulated)(study, name, declared)
+def _physics(study: Study, name: str, declared: declarations.Physics) -> Physics | Calibrated:
+    physics = (_computed if declared.table is None else _emulated)(study, name, declared)
     if not physics.constants:
         return physics
     return Calibrated(physics, discrepancy=declared.pattern != "physics", categorical=study.space.categories)
@@ -97,20 +105,33 @@ def _computed(study: Study, name: str, declared: declarations.Physics) -> Physic
     names = Names(columns | dict.fromkeys(constants, ()), definitions)
     if declared.formula is not None:
         return Physics(Equation(names, declared.formula), constants)
-    code = declared.function if declared.model is None else look_up("model", declared.model, MODELS)
-    code = load_function(code, declared.home, what="function") if isinstance(code, str) else code
-    if declared.model and "part" in inspect.signature(code).parameters:
-        raise InputError(
-            f"{declared.model} solves a mesh for each setting, too slow for the thousands that a search tries; "
-            'run it as the [simulator] of a study, and give its runs here, as in table = "simulated.csv"'
-        )
-    shares = qmc.Halton(len(names.columns), seed=0).random(_PROBES)
-    own = map(Constant.at, constants.values(), shares.T[len(columns) :])
-    probes = np.column_stack([study.space.from_unit(shares[:, : len(columns)]), *own])[: 0 if declared.model else None]
+    code = _code(declared)
+    probes = np.empty((0, len(names.columns))) if declared.model else _probes(study, constants)
     arguments, output = arguments_for(code, names, declared), declared.output or name
     program = Program(name, names, arguments, output, declared.model, probes, np.empty(0), code)
     program.expected = program.mean(probes)
     return Physics(program, constants)
+
+
+def _code(declared: declarations.Physics) -> Callable[..., Any]:
+    if declared.model is None:
+        function = declared.function
+        return load_function(function, declared.home, what="function") if isinstance(function, str) else function
+    model = look_up("model", declared.model, MODELS)
+    if "part" in inspect.signature(model).parameters:
+        raise InputError(
+            f"{declared.model} solves a mesh for each setting, too slow for the thousands that a search tries; "
+            'run it as the [simulator] of a study, and give its runs here, as in table = "simulated.csv"'
+        )
+    return model
+
+
+def _probes(study: Study, constants: dict[str, Constant]) -> Array:
+    """A few rows of factors and constants, by whose results `load` recognizes a user's function."""
+    factors = len(study.factors)
+    shares = qmc.Halton(factors + len(constants), seed=0).random(_PROBES)
+    values = map(Constant.at, constants.values(), shares.T[factors:])
+    return np.column_stack([study.space.from_unit(shares[:, :factors]), *values])
 
 
 def arguments_for(code: Callable[..., Any], names: Names, declared: declarations.Physics) -> dict[str, str]:
@@ -144,7 +165,8 @@ def _emulated(study: Study, name: str, declared: declarations.Physics) -> Physic
 
 def _simulations(study: Study, name: str, declared: declarations.Physics) -> tuple[pd.DataFrame, Array]:
     """The finished runs of the table: the factors, the unknown and the known constants, and the response."""
-    table = read_runs(None, declared.home / file) if isinstance(file := declared.table, Path) else pd.DataFrame(file)
+    source = declared.table
+    table = read_runs(None, declared.home / source) if isinstance(source, Path) else pd.DataFrame(source)
     columns = {key: Response() for key in (*declared.unknowns, *declared.knowns)}
     result = Response(column=declared.output or study.responses[name].column)
     runs = match(Study(factors=study.factors, responses={name: result} | columns), table)

@@ -20,9 +20,11 @@ class MultiFidelity(Preprocessed):
         kriging = self._backend()
         if not isinstance(kriging, Kriging) or kriging.harmonics or kriging.isotropic:
             raise InputError(f"multi-fidelity takes kriging with a θ for each input and no harmonics, not {kriging!r}")
-        named = {"constant": [], "linear": self.names_}
-        terms = named.get(kriging.trend) if isinstance(kriging.trend, str | int) else kriging.trend  # type: ignore[arg-type]
-        if terms is None:
+        if not isinstance(kriging.trend, str | int):
+            terms = kriging.trend
+        elif kriging.trend in ("constant", "linear"):
+            terms = self.names_ if kriging.trend == "linear" else []
+        else:
             raise InputError('multi-fidelity kriging takes the trend "constant", "linear" or a list of terms')
         name = self.input_name(self.names_)
         self.inner_ = _Drifting(**kriging.get_params() | {"trend": [name, *terms]})

@@ -39,6 +39,7 @@ class Hybrid(Surrogate):
         return self._join(X, y)
 
     def _settle(self, X: Array, y: Array) -> None:
+        """Set `physics_` and `constants_`."""
         self.constants_: pd.DataFrame | None = None
         if isinstance(self.physics, Calibrated):
             calibrated = clone(self.physics).set_params(categorical=self.categorical).learn(X, y, self.names_)
@@ -51,7 +52,8 @@ class Hybrid(Surrogate):
     def _backend(self) -> Surrogate:
         """A fresh copy of `surrogate`. If that takes physics and has none, it gets this pattern's."""
         backend = as_surrogate(self.surrogate).set_params(categorical=self.categorical)
-        if backend.get_params(deep=False).get("physics", True) is None:
+        options = backend.get_params(deep=False)
+        if "physics" in options and options["physics"] is None:
             backend.set_params(physics=replace(self.physics_, leverage=0.0))
         return backend
 
@@ -78,7 +80,7 @@ class Preprocessed(Hybrid):
 
     @staticmethod
     def input_name(names: list[str]) -> str:
-        """Of the physics beside inputs of these names, for a list of terms."""
+        """What a list of terms calls the physics: "physics", with underscores added while an input has that name."""
         return next(name for n in range(len(names) + 1) if (name := "physics" + "_" * n) not in names)
 
     def _inner_held_out(self) -> HeldOut | None:

@@ -16,6 +16,7 @@ from optiforge.predictors import Fixed, Moments, Predictor, Program
 from optiforge.predictors.calls import Calls
 from optiforge.surrogates import AutoSurrogate, Kriging, Surrogate
 from optiforge.surrogates.base import Categorical
+from optiforge.surrogates.repeats import Repeats
 
 _NOISY = 1.0  # how much noise must add to the log likelihood of simulations, for them to count as noisy
 _DECADES = 100  # a positive range at least this many times its low end is searched on a log scale
@@ -110,13 +111,13 @@ class Physics:
 
 def emulator(X: ArrayLike, y: ArrayLike, categorical: Categorical = None) -> Predictor:
     """The default surrogate. It interpolates unless the simulations show noise."""
-    smooth, exact = (
-        Kriging(correlation="matern52", noise=noise, prior=False, categorical=categorical).fit(X, y).log_likelihood_
-        for noise in (None, 0.0)
-    )
-    rows = np.column_stack([X, y])
-    repeats_differ = len(np.unique(rows, axis=0)) > len(np.unique(rows[:, :-1], axis=0))
-    is_noisy = repeats_differ or smooth > exact + _NOISY
+
+    def evidence(noise: float | None) -> float:
+        kriging = Kriging(correlation="matern52", noise=noise, prior=False, categorical=categorical)
+        return kriging.fit(X, y).log_likelihood_
+
+    looks_noisy = evidence(None) > evidence(0.0) + _NOISY
+    is_noisy = looks_noisy or Repeats.of(np.asarray(X, float), np.asarray(y, float)).pure_error > 0
     return AutoSurrogate(noise=None if is_noisy else 0.0, categorical=categorical).fit(X, y).predictor_
 
 

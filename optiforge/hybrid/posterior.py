@@ -40,9 +40,8 @@ class Errors:
         kernels = [Kernel("matern52", np.full(width, theta / width)).matrix(sites, sites) for theta in _THETAS]
         spectra, vectors = np.linalg.eigh(np.array(kernels) * np.outer(root, root))
         sizes = np.append(0.0, _DISCREPANCIES if discrepancy else [])
-        noises = (
-            _NOISES if not dof else np.sort(np.append(_NOISES, max(pure_error, _NOISES[0]) * np.logspace(-0.3, 0.3, 7)))
-        )
+        near_pure_error = max(pure_error, _NOISES[0]) * np.logspace(-0.3, 0.3, 7)
+        noises = np.sort(np.append(_NOISES, near_pure_error)) if dof else _NOISES
         size, noise = (grid.ravel() for grid in np.meshgrid(sizes, noises))
         log_prior = np.log(np.gradient(np.log(noises)) + 1e-12).repeat(len(sizes))
         log_prior -= dof / 2 * (np.log(noise) + pure_error / noise)

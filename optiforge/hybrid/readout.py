@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from optiforge.arrays import Array
-from optiforge.errors import InputError
+from optiforge.errors import InputError, listed
 from optiforge.predictors import Encoding, Layers
 
 Derivation = Callable[[Callable[..., Any]], Any]  # as in lambda u: 20 - (u(x=20) - u(x=0))
@@ -36,7 +36,7 @@ class Readout:
         def given(values: Array) -> float:
             def field(**place: float) -> float:
                 if place.keys() != coordinates.keys():
-                    raise InputError(f"response must read the field at {', '.join(coordinates)}; it gave {place}")
+                    raise InputError(f"response must read the field at {listed(coordinates)}; it gave {place}")
                 index = places.setdefault(tuple(float(place[name]) for name in coordinates), len(places))
                 if index == MAX_PLACES:
                     raise InputError(f"response may read the field at up to {MAX_PLACES} places")

@@ -13,7 +13,7 @@ from optiforge.predictors.kernels import RADIAL
 from optiforge.surrogates import Kriging
 from optiforge.surrogates.base import Categorical, HeldOut, Surrogate
 
-_LEAST_NUGGET = -9.0  # its logarithm; from the next to none of a simulation, the search would not find the noise
+_LEAST_LOG_NUGGET = -9.0  # to start from; simulations leave one so small that the search would not find the noise
 
 
 class Updated(Surrogate):
@@ -41,7 +41,7 @@ class Updated(Surrogate):
         stretch = stretch.mean(keepdims=True) if before.isotropic else stretch
         self.start_ = before.parameters_.copy()
         self.start_[: len(stretch)] += stretch
-        self.start_[-1] = max(self.start_[-1], _LEAST_NUGGET)
+        self.start_[-1] = max(self.start_[-1], _LEAST_LOG_NUGGET)
         after = clone(before).set_params(start=self.start_, categorical=self.categorical or before.categorical)
         if hasattr(self, "feature_names_in_"):
             after.feature_names_in_ = self.feature_names_in_
