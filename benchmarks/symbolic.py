@@ -16,21 +16,8 @@ from benchmarks.measure import Options
 from optiforge.formula import Formula, parse, simplify
 from optiforge.physics.corrugated_pipe import corrugated_pipe
 from optiforge.surrogates import SymbolicRegressor
+from studies.corrugated_pipe.molds import FIVE_LEVELS, VALIDATION
 
-TRAINING_LEVELS = {  # Table 4
-    "R_I": [0.835, 0.857, 0.879, 0.920, 0.932],
-    "D_1": [0.005, 0.024, 0.049, 0.073, 0.097],
-    "B_A": [0.007, 0.018, 0.028, 0.038, 0.049],
-    "S": [0.009, 0.011, 0.017, 0.024, 0.030],
-    "alpha": [1, 3.5, 7, 10.5, 17.5],
-}
-VALIDATION_LEVELS = {  # Table 6
-    "R_I": [0.846, 0.868, 0.899, 0.926],
-    "D_1": [0.015, 0.036, 0.061, 0.085],
-    "B_A": [0.012, 0.023, 0.033, 0.043],
-    "S": [0.010, 0.014, 0.021, 0.027],
-    "alpha": [2.25, 5.25, 8.75, 14],
-}
 LAWS = {
     "Cantilever": ("F * L^3 / (3 * E * J)", {"F": (100, 900), "L": (0.3, 2), "E": (7e10, 2e11), "J": (1e-7, 9e-7)}),
     "Poiseuille": (
@@ -111,13 +98,15 @@ def run(options: Options) -> None:
         textbook({OURS: ours, PEER: tuned}, title, list(laws)[: 1 if options.quick else None])
 
 
-def pipe_data(levels: dict[str, list[float]], rows: int, output: str = "ratio") -> tuple[pd.DataFrame, np.ndarray]:
-    X = pd.DataFrame(product(*levels.values()), columns=list(levels)).sample(rows, random_state=0)
-    return X, corrugated_pipe(**X)[output]
+def pipe_data(levels: dict[str, list[float]], rows: int) -> tuple[pd.DataFrame, np.ndarray]:
+    """The model's lengths are shares of R_A by default, so they are the paper's groups."""
+    names = [group.removeprefix("Pi_") for group in levels]
+    X = pd.DataFrame(product(*levels.values()), columns=names).sample(rows, random_state=0)
+    return X, corrugated_pipe(**X)["ratio"]
 
 
 def pipe(contenders: dict[str, Any], seeds: int) -> None:
-    (X, y), (points, truth) = pipe_data(TRAINING_LEVELS, 2083), pipe_data(VALIDATION_LEVELS, 273)
+    (X, y), (points, truth) = pipe_data(FIVE_LEVELS, 2083), pipe_data(VALIDATION, 273)
     rows = []
     for (name, make), seed in product(contenders.items(), range(seeds)):
         seconds, model = timed_fit(make(random_state=seed), X, y)
