@@ -86,3 +86,9 @@ class History:
         else:
             words = "none within the limits yet" if self.runs.finished.any() else "no result yet"
         return words + (f"; {self.runs.failed.sum()} failed" if self.runs.failed.any() else "")
+
+    def tally(self) -> str:
+        """The summary, with how many runs it is about."""
+        pending = self.runs.pending.sum()
+        words = f"{len(self.runs.X) - pending} runs: {self.summary()}"
+        return f"{words}; {pending} more pending" if pending else words

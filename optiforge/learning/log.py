@@ -84,8 +84,10 @@ class Log:
     def add(self, rows: list[Row]) -> None:
         """Each row keeps its number if that is free."""
         with self._writing():
+            last = max(self.rows, default=0)
             for row in rows:
-                run = row["run"] if row["run"] and row["run"] not in self.rows else max(self.rows, default=0) + 1
+                run = row["run"] if row["run"] and row["run"] not in self.rows else last + 1
+                last = max(last, run)
                 if row["status"] != "pending":
                     self._copied.add(run)
                 self._database.execute("INSERT INTO runs VALUES (?, '', ?, NULL, NULL)", [run, run in self._copied])
@@ -98,11 +100,11 @@ class Log:
         the table. Returns how many. What was simulated is never dropped.
         """
         new, unmatched = self.form.compare(rows, self.rows)
-        finished = [self.form.setting_of(row) for row in new if row["status"] != "pending"]
-        overtaken = [run for run in self.having("pending") if self.form.setting_of(self.rows[run]) in finished]
+        finished = {self.form.setting_of(row) for row in new if row["status"] != "pending"}
+        overtaken = {run for run in self.having("pending") if self.form.setting_of(self.rows[run]) in finished}
         stale = unmatched & self._copied if complete else set()
         with self._writing():
-            for run in stale | (unmatched & {*overtaken}):
+            for run in stale | (unmatched & overtaken):
                 self._database.execute("DELETE FROM runs WHERE run = ?", [run])
                 self._copied.discard(run)
                 del self.rows[run]
@@ -161,11 +163,11 @@ class Log:
 @contextmanager
 def _lock(path: Path) -> Iterator[None]:
     """The system frees this lock when its process dies. SQLite's own would keep out readers too."""
-    if path.is_dir() or not path.parent.is_dir():
-        raise InputError(f"cannot write the log {path}: name a file in a folder that exists")
     if path.suffix.lower() in WRITERS:
         raise InputError(f"the log is a database, not a table like {path}; name it {path.with_suffix('.sqlite')}")
     try:
+        if path.is_dir() or not path.parent.is_dir():
+            raise InputError(f"cannot write the log {path}: name a file in a folder that exists")
         held = FileLock(path.resolve().with_name(f".{path.resolve().name}.lock")).acquire(timeout=0)
     except Timeout:
         raise InputError(f"another process is running on the log {path}; wait for it, or name another log") from None

@@ -7,18 +7,17 @@ from pathlib import Path
 
 import pandas as pd
 
-from optiforge.errors import InputError, OptiforgeWarning
+from optiforge.errors import InputError, OptiforgeWarning, whole_number
 from optiforge.files import PathLike
+from optiforge.learning.adviser import Adviser
 from optiforge.learning.history import History
 from optiforge.learning.log import Log, open_log
 from optiforge.learning.progress import progress_of
 from optiforge.learning.rows import Row, Rows
 from optiforge.learning.simulator import Runner, Simulate
-from optiforge.learning.suggestion import Adviser
 from optiforge.learning.watch import Watch
 from optiforge.learning.workers import Workers, hire
 from optiforge.study import Study
-from optiforge.surrogates.options import check_count
 from optiforge.tables import match, settings
 from optiforge.tables.match import Points
 
@@ -123,7 +122,7 @@ def _check_options(
         raise InputError("give a budget, which is the number of runs in all, or a design to evaluate")
     for name, number in {"budget": budget, "workers": workers}.items():
         if number is not None:
-            check_count(name, number)
+            whole_number(name, number)
     if executor is not None and scheduler is not None:
         raise InputError("give either an executor or a scheduler")
     if executor is not None and workers is None:
