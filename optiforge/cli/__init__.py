@@ -8,7 +8,8 @@ from collections.abc import Sequence
 
 import typer
 
-from optiforge.cli import analysing, examples, exporting, learning, modelling, planning, searching
+from optiforge.cli import analysing, examples, exporting, fitting, learning, planning, predicting, searching
+from optiforge.cli.options import with_groups
 from optiforge.cli.printing import plain_warnings
 from optiforge.errors import InputError, OptiforgeError
 
@@ -24,8 +25,8 @@ for command in (
     planning.init,
     planning.design,
     analysing.analyze,
-    modelling.fit,
-    modelling.predict,
+    fitting.fit,
+    predicting.predict,
     searching.optimize,
     searching.window,
     learning.suggest,
@@ -33,7 +34,7 @@ for command in (
     exporting.export,
     examples.example,
 ):
-    app.command()(command)
+    app.command()(with_groups(command))
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

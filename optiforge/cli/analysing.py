@@ -1,9 +1,7 @@
-"""Commands on the runs themselves: analyze."""
+"""The command on the runs themselves: analyze."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,8 +9,8 @@ import typer
 from typer import Option
 
 import optiforge as of
-from optiforge.cli.inputs import ModelSource, read_study
-from optiforge.cli.options import Dates, Decimal, Json, Part, Report, Sheet, StudyFile, Table
+from optiforge.cli.inputs import StudySource
+from optiforge.cli.options import Json, Report, Terms, chosen_terms, output_option
 from optiforge.cli.outputs import TableOutput, check_output
 from optiforge.cli.printing import note, print_json, print_table
 from optiforge.errors import InputError
@@ -21,32 +19,18 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from optiforge.analysis.analyses import Analyses
-    from optiforge.terms import Terms
 
 
 def analyze(
-    study_file: StudyFile,
-    table: Table = None,
-    terms: Annotated[
-        list[str] | None,
-        Option(metavar="MODEL", help='linear, interactions, quadratic, cubic, or a list as in "A, B, A:B, A^2".'),
-    ] = None,
+    source: StudySource,
+    terms: Terms = None,
     reduce: Annotated[bool, Option("--reduce", help="Drop the terms that are not significant.")] = False,
     screen: Annotated[bool, Option("--screen", help="Say which factors matter, and which can be held.")] = False,
     output: Annotated[
         Path | None,
-        Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            help="Write the tables as .csv, .xlsx or .json; or screen, and write the next stage's study as .toml.",
-        ),
+        output_option("Write the tables as .csv, .xlsx or .json; or screen, and write the next study as .toml."),
     ] = None,
     report: Report = None,
-    sheet: Sheet = None,
-    decimal: Decimal = None,
-    dates: Dates = None,
-    part: Part = None,
     as_json: Json = False,
 ) -> None:
     """Estimate and test the effects of the factors."""
@@ -54,16 +38,13 @@ def analyze(
     from optiforge.tables import holds_only_predictions, sealed
     from optiforge.tables.write import WRITERS
 
-    check_output(report, [".html", ".htm"])
     check_output(output, [*WRITERS, ".toml"])
     if next_study := output if output and output.suffix.lower() == ".toml" else None:
         check_new(next_study)
     if reduce and (screen or next_study):
         raise InputError("screening judges every factor in the full model; leave out --reduce")
-    study = read_study(study_file)
-    file = TableOutput(None if next_study else output, holds_only_predictions, [study_file, table, study.data])
-    runs = ModelSource(study_file, table, sheet, decimal, None, None, dates=dates, part=part)._runs
-    chosen = _terms(terms or [], study.factors)
+    file = TableOutput(None if next_study else output, holds_only_predictions, source.files)
+    study, runs, chosen = source.study, source.runs, chosen_terms(terms, source.study.factors)
 
     screening = of.screen(study, runs, terms=chosen) if screen or next_study else None
     analyses = screening.analyses if screening else of.analyze(study, runs, terms=chosen, reduce=reduce)
@@ -86,27 +67,15 @@ def analyze(
         note(f"Wrote the report to {report}")
 
 
-def _terms(options: list[str], factors: Collection[str]) -> Terms | None:
-    """Commas separate terms, except within a factor's name."""
-    from optiforge.terms.choice import MODELS
-
-    if len(options) == 1 and options[0] in MODELS:
-        return options[0]
-    names = "|".join(map(re.escape, sorted(factors, key=len, reverse=True)))
-    terms = [term.strip() for text in options for term in re.findall(f"(?:{names}|[^,])+", text)]
-    if len(terms) == 1 and not re.search(names, terms[0]):
-        return terms[0]  # a misspelt model, for which the nearest is offered
-    return list(filter(None, terms)) or None
-
-
 def _print(analyses: Analyses) -> None:
-    paragraphs = ["\n".join(analyses.notes)] * bool(analyses.notes)
-    for name, one in analyses.items():
-        typer.echo("\n\n".join([*paragraphs, "\n".join([*one.summary, *one.notes, ""])]))
-        print_table(one.coefficients.reset_index(), title=f"{name}: coefficients in coded units", digits=5)
-        typer.echo()
-        print_table(one.anova.reset_index(), title=f"{name}: analysis of variance, R² = {one.r2:.4f}", digits=5)
-        paragraphs = [""]
+    if analyses.notes:
+        typer.echo("\n".join([*analyses.notes, ""]))
+    for k, (name, one) in enumerate(analyses.items()):
+        if k:
+            typer.echo()
+        typer.echo("\n".join([*one.summary, *one.notes]))
+        print_table(one.coefficients.reset_index(), title=f"\n{name}: coefficients in coded units", digits=5)
+        print_table(one.anova.reset_index(), title=f"\n{name}: analysis of variance, R² = {one.r2:.4f}", digits=5)
 
 
 def _one_table(analyses: Analyses) -> pd.DataFrame:

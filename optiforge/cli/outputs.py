@@ -24,12 +24,15 @@ def check_output(path: Path | None, suffixes: Collection[str]) -> None:
         return
     if path.suffix.lower() not in suffixes or path.resolve().suffix.lower() not in suffixes:
         raise InputError(f"cannot write {path}: the file's name must end in {' or '.join(suffixes)}")
-    if not path.parent.is_dir():
-        raise InputError(f"cannot write {path}: there is no folder {path.parent}")
-    if path.is_dir():
-        raise InputError(f"cannot write {path}: it is a folder")
-    if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
-        raise InputError(f"cannot write {path}: it is write-protected")
+    try:
+        if not path.parent.is_dir():
+            raise InputError(f"cannot write {path}: there is no folder {path.parent}")
+        if path.is_dir():
+            raise InputError(f"cannot write {path}: it is a folder")
+        if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
+            raise InputError(f"cannot write {path}: it is write-protected")
+    except OSError as error:  # such as a folder that is closed to this user
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
     check_free(path)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Container
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from optiforge.cli.inputs import read_aloud, read_study
-from optiforge.cli.options import Dates, Decimal, Json, Part, Seed, Sheet, StudyFile
+from optiforge.cli.inputs import Reader, read_study
+from optiforge.cli.options import Json, Seed, StudyFile, Terms, chosen_terms, entries, output_option
 from optiforge.cli.outputs import TableOutput, check_output
 from optiforge.cli.printing import note, print_json, print_table
 from optiforge.errors import InputError
@@ -30,14 +30,11 @@ _KINDS = (
 
 def init(
     table: Annotated[Path, Argument(metavar="TABLE", help="A table of runs.", show_default=False)],
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The file to write.")] = Path("study.toml"),
+    reader: Reader,
+    output: Annotated[Path, output_option("The study file to write.")] = Path("study.toml"),
     responses: Annotated[
         list[str] | None, Option(metavar="NAMES", help="The measured columns, with commas or repeated.")
     ] = None,
-    sheet: Sheet = None,
-    decimal: Decimal = None,
-    dates: Dates = None,
-    part: Part = None,
 ) -> None:
     """Draft a study file from a table, to edit."""
     import tomllib
@@ -48,12 +45,10 @@ def init(
     check_output(output, [".toml"])
     if output.exists():
         raise InputError(f"{output} exists, so it is not overwritten; choose another name with -o")
-    reading = {"sheet": sheet, "decimal": decimal, "dates": dates, "part": part}
-    runs = read_aloud(None, table, **reading)
-    names = _listed(responses or [], runs.columns)
+    runs = reader.read(None, table)
     data, folder = table.resolve(), output.resolve().parent
     relative = os.path.relpath(data, folder) if data.drive == folder.drive else data
-    text = draft_study(runs, responses=names, data=relative, reading=reading)
+    text = draft_study(runs, responses=entries(responses, runs.columns), data=relative, reading=asdict(reader))
     study = Study.from_dict(tomllib.loads(text))
     write_bytes(output, text.encode())
     typer.echo(f"Factors: {', '.join(study.factors)}\nResponses: {', '.join(study.responses) or 'none'}")
@@ -62,6 +57,7 @@ def init(
 
 def design(
     study_file: StudyFile,
+    reader: Reader,
     kind: Annotated[str | None, Option(metavar="NAME", help=_KINDS)] = None,
     purpose: Annotated[
         str | None, Option(metavar="NAME", help="screen, model or explore: choose the kind for it. Otherwise, lhs.")
@@ -79,9 +75,7 @@ def design(
         str | None, Option(metavar="VALUE", help="Of central-composite: face, rotatable, orthogonal or a number.")
     ] = None,
     outside: Annotated[bool, Option("--outside", help="Let the axial runs lie outside the bounds.")] = False,
-    terms: Annotated[
-        list[str] | None, Option(metavar="MODEL", help="linear, interactions, quadratic, or a list as in A,B,A:B,A^2.")
-    ] = None,
+    terms: Terms = None,
     criterion: Annotated[str | None, Option(metavar="D|I", help="What an optimal design is best in.")] = None,
     pattern: Annotated[
         str | None, Option(metavar="NAME", help="Of a mixture: lattice, centroid, vertices or optimal.")
@@ -96,11 +90,7 @@ def design(
     check: Annotated[Path | None, Option(metavar="TABLE", help="Only diagnose this existing plan.")] = None,
     effect: Annotated[float | None, Option(metavar="SIZE", help="For the power; by default twice the noise.")] = None,
     noise: Annotated[float, Option(metavar="STD", help="The standard deviation from run to run.")] = 1.0,
-    output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Write .csv, .xlsx or .json.")] = None,
-    sheet: Sheet = None,
-    decimal: Decimal = None,
-    dates: Dates = None,
-    part: Part = None,
+    output: Annotated[Path | None, output_option("Write the sheet as .csv, .xlsx or .json.")] = None,
     as_json: Json = False,
     seed: Seed = None,
 ) -> None:
@@ -110,16 +100,15 @@ def design(
 
     study = read_study(study_file)
     file = TableOutput(output, lambda path: holds_only_plan(path, study), [previous])
-    read = partial(read_aloud, study, sheet=sheet, decimal=decimal, dates=dates, part=part)
-    earlier = read(previous) if previous else None
-    model = _terms(study, terms) if terms else None
+    earlier = reader.read(study, previous) if previous else None
+    model = chosen_terms(terms, study.factors)
     diagnose = partial(designs.diagnose, study, terms=model, effect=effect, noise=noise, previous=earlier)
     options: dict[str, Any] = {
         "purpose": purpose,
         "runs": runs,
         "levels": _level_counts(study, levels) if levels else None,
         "resolution": resolution,
-        "factors": _listed(fold, study.factors) if fold else None,
+        "factors": entries(fold, study.factors) or None,
         "alpha": float(alpha) if alpha and alpha.replace(".", "", 1).isdecimal() else alpha,
         "outside": outside or None,
         "criterion": criterion,
@@ -134,7 +123,7 @@ def design(
     if check:
         if any(value is not None for value in (kind, output, *options.values())):
             raise InputError("--check makes no plan; it goes with --terms, --effect, --noise, --previous and --json")
-        _print_diagnosis(diagnose(read(check)), as_json)
+        _print_diagnosis(diagnose(reader.read(study, check)), as_json)
         return
 
     is_modelled = purpose != "explore" and pattern in (None, "optimal") and degree is None
@@ -162,17 +151,6 @@ def _print_diagnosis(diagnosis: Diagnosis, as_json: bool) -> None:
         print_json(vars(diagnosis) | tables | {"resolution": diagnosis.resolution})
     else:
         typer.echo(diagnosis)
-
-
-def _listed(options: list[str], known: Container[str]) -> list[str]:
-    """The names in a repeated option. Commas part them, except within a known name."""
-    return [name for given in options for name in ([given] if given in known else given.split(","))]
-
-
-def _terms(study: Study, options: list[str]) -> str | list[str]:
-    """A list of terms, or the name of a model if it is one word and no factor."""
-    terms = _listed(options, study.factors)
-    return terms[0] if len(terms) == 1 and terms[0].isalpha() and terms[0] not in study.factors else terms
 
 
 def _level_counts(study: Study, options: list[str]) -> int | dict[str, int]:

@@ -129,7 +129,8 @@ def test_a_study_without_goals_is_refused_before_its_runs_are_read(run):
 
 def test_predictions_are_not_taken_for_measurements(run):
     run(f"predict study.toml --at runs.csv {QUICK} -o predicted.csv")
-    assert "holds predictions" in run("fit study.toml predicted.csv", 2).err
+    for command in ("analyze", "fit", "suggest", "run --budget 30"):
+        assert "holds predictions" in run(f"{command} study.toml predicted.csv", 2).err
 
 
 def test_a_constraint_at_the_end_of_the_file_is_sent_to_the_top(run):
@@ -232,6 +233,7 @@ def test_a_blank_sheet_beside_another_sheet_is_kept(run):
         ("fit study.toml --surrogate krigin", "did you mean 'kriging'"),
         ("optimize study.toml gone.csv --report runs.csv", "must end in .html"),
         ("optimize study.toml gone.csv -o no/front.csv", "there is no folder"),
+        pytest.param(f"fit study.toml -o {'m' * 300}.ofm", "cannot write", id="a name too long"),
         ("optimize study.toml --probability 95", "between 0.5 and 1"),
         ("optimize m.ofm runs.csv", "fitted already"),
         ("design study.toml --kind sobel", "did you mean 'sobol'"),

@@ -97,3 +97,14 @@ def test_merging_keeps_a_row_of_units(run):
     Path("a.csv").write_text("T,[red],<b>y\n°C,,mm\n1,NA,3\n2,NA,4\n", encoding="utf-8")
     run("suggest study.toml a.csv --merge -o b.csv")
     assert {"T [°C]", "<b>y [mm]"} <= set(of.read_table("b.csv"))
+
+
+def test_suggest_prints_a_column_that_the_study_knows_by_its_second_header(run):
+    Path("a.csv").write_text("Schmelze,[red],Verzug\nTemp (°C),[red],<b>y\n1,NA,3\n2,NA,4\n", encoding="utf-8")
+    assert run("suggest study.toml a.csv").out.split()[:3] == ["run", "Schmelze", "[red]"]
+
+
+def test_a_budget_that_is_spent_makes_no_run(run):
+    run("run study.toml --budget 3")
+    again = run("run study.toml --budget 2")
+    assert "3/3 runs" in again.err and "solving" not in again.err
