@@ -1,5 +1,5 @@
 """Figures, and the offline HTML page that holds them."""
 
-from optiforge.report.page import write_report
+from optiforge.report.model import write_report
 
 __all__ = ["write_report"]

@@ -10,11 +10,12 @@ import pandas as pd
 from optiforge.analysis.analyses import Analyses, Analysis
 from optiforge.analysis.screening import Screening
 from optiforge.arrays import Array
+from optiforge.errors import listed
 from optiforge.files import PathLike
 from optiforge.report import analysis_figures as figures
-from optiforge.report.page import write_page
-from optiforge.report.plotting import Figure, cell
-from optiforge.report.sections import Section, caption
+from optiforge.report.page import Section, write_page
+from optiforge.report.plotting import Figure
+from optiforge.report.texts import caption, cell, three_digits, with_unit
 
 _POINTS = 41
 _MOST_MAINS, _MOST_INTERACTIONS, _MOST_CONTOURED = 12, 6, 3
@@ -43,15 +44,13 @@ def write_analysis(path: PathLike, result: Analyses | Screening) -> None:
         Section("anova", "Tables", {"tables": tables}),
     ]
     runs = int(analyses.trial.runs.finished.sum())
-    write_page(
-        path, parts, title=f"Analysis of {', '.join(analyses)}", study=analyses.study, runs=runs, analyses=analyses
-    )
+    write_page(path, parts, title=f"Analysis of {listed(analyses)}", study=analyses.study, runs=runs, analyses=analyses)
 
 
 def _sizes(one: Analysis) -> Plots:
     sizes = np.sqrt([one.inference.sum_sq(source) / len(one.layout.y) for source in one.verdicts])
     unit = one.layout.study.responses[one.response].unit
-    labels, title = [source.label for source in one.verdicts], "size" + f" ({unit})" * bool(unit)
+    labels, title = [source.label for source in one.verdicts], with_unit("size", unit)
     verdicts = list(one.verdicts.values())
     plots = [("Pareto chart", figures.pareto(labels, sizes, verdicts, title))]
     single = [k for k, s in enumerate(one.verdicts) if one.inference.df(s) == 1 and not one.is_between_plots(s)]
@@ -74,7 +73,8 @@ def _interactions(one: Analysis) -> Plots:
     terms = [source.terms[0] for source, verdict in one.verdicts.items() if verdict != "idle" and source.role == "term"]
     pairs = [term for term in terms if len(term) == len(set(term)) == 2 and not set(term) <= set(layout.mixture)]
     for pair in pairs[:_MOST_INTERACTIONS]:
-        j, by = sorted(pair, key=lambda j: layout.levels[j] and (99 - layout.levels[j]))  # the fewest lines
+        # A number runs along the axis, and of two categories that with more levels, so that there are few lines.
+        j, by = sorted(pair, key=lambda j: -(layout.levels[j] or np.inf))
         settings = _grid(one, by) if layout.levels[by] else _grid(one, by)[[0, -1]]
         names = layout.categories.get(by) or list(map(cell, _natural(one, by, settings)))
         lines = {name: _along(one, {j: _grid(one, j), by: z}) for name, z in zip(names, settings, strict=True)}
@@ -149,5 +149,4 @@ def _title(one: Analysis, j: int) -> str:
 
 
 def _short(table: pd.DataFrame) -> pd.DataFrame:
-    tests = table.columns.intersection(["t", "f", "error_df", "p_value"])
-    return table.assign(**{name: table[name].map(lambda value: float(f"{value:.3g}")) for name in tests})
+    return table.assign(**three_digits(table.filter(["t", "f", "error_df", "p_value"])))

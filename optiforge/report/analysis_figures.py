@@ -9,7 +9,6 @@ from optiforge.arrays import Array
 from optiforge.report.plotting import (
     BLUE,
     GREY,
-    MOST_POINTS,
     ORANGE,
     RED,
     Figure,
@@ -17,6 +16,7 @@ from optiforge.report.plotting import (
     escaped,
     padded,
     plain,
+    thinned,
     ticks,
     titled,
     trace,
@@ -24,7 +24,7 @@ from optiforge.report.plotting import (
 
 _COLOURS = {"clear": BLUE, "possible": "#8fb4de", "idle": "#c4cad2", "untested": ORANGE}
 _LINES = (BLUE, ORANGE, "#2e7d4f", RED, "#7a4fa3", GREY)
-_MOST_BARS = 15
+_FEWEST_ROWS, _MOST_BARS = 5, 15
 _MOST_LABELS = 6
 
 
@@ -33,7 +33,8 @@ def pareto(labels: Sequence[str], sizes: Array, verdicts: Sequence[str], title: 
     labels, places = labels[:_MOST_BARS], np.arange(min(len(labels), _MOST_BARS))
     colours = {"color": [_COLOURS[verdict] for verdict in verdicts[:_MOST_BARS]]}
     bars = trace(sizes[places], places, type="bar", orientation="h", marker=colours, hoverinfo="x")
-    return chart([bars], titled(title), ticks(places, labels, width=34) | {"autorange": "reversed"})
+    downwards = [max(len(places), _FEWEST_ROWS) - 0.5, -0.5]
+    return chart([bars], titled(title), ticks(places, labels, width=34) | {"range": downwards})
 
 
 def half_normal(labels: Sequence[str], sizes: Array, verdicts: Sequence[str], title: str, *, noise: float) -> Figure:
@@ -80,14 +81,14 @@ def contour(x: Array, y: Array, heights: Array, runs: Array, titles: Sequence[st
     settings = np.unique(runs, axis=0)
     traces = [
         trace(x, y, type="contour", hoverinfo="x+y+z", **style),
-        trace(*settings[_thinned(len(settings))].T, mode="markers", marker={"color": ORANGE, "size": 6}),
+        trace(*settings[thinned(len(settings))].T, mode="markers", marker={"color": ORANGE, "size": 6}),
     ]
     return chart(traces, titled(titles[0], range=padded(x)), titled(titles[1], range=padded(y)))
 
 
 def residual_plot(x: Array, residuals: Array, title: str, *, slope: float = 0) -> Figure:
     """With the line that they should scatter about."""
-    shown, ends = _thinned(len(x)), np.array(padded(x))
+    shown, ends = thinned(len(x)), np.array(padded(x))
     shown = np.union1d(shown, [residuals.argmin(), residuals.argmax()])
     traces = [
         trace(ends, slope * ends, line={"color": GREY, "width": 1}),
@@ -99,7 +100,3 @@ def residual_plot(x: Array, residuals: Array, title: str, *, slope: float = 0) -
 def normal_plot(residuals: Array) -> Figure:
     quantiles = ndtri((np.arange(len(residuals)) + 0.5) / len(residuals))
     return residual_plot(quantiles, np.sort(residuals), "normal quantile", slope=float(residuals.std()))
-
-
-def _thinned(count: int) -> Array:
-    return np.arange(0, count, -(-count // MOST_POINTS))

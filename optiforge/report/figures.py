@@ -12,7 +12,6 @@ from optiforge.report.plotting import (
     BLUE,
     CHOSEN,
     GREY,
-    MOST_POINTS,
     ORANGE,
     RED,
     Figure,
@@ -20,10 +19,12 @@ from optiforge.report.plotting import (
     hovering,
     padded,
     plain,
+    thinned,
     ticks,
     titled,
     trace,
 )
+from optiforge.report.texts import with_unit
 
 _ABOUT_ZERO = {"zeroline": True, "zerolinecolor": GREY}
 
@@ -57,14 +58,13 @@ def value_paths(front: pd.DataFrame, chosen: int, goals: Mapping[str, str]) -> F
 
 def parity(observed: Array, predicted: Array, unit: str) -> Figure:
     """Held-out predictions against what was measured, with the line where they agree."""
-    every = slice(None, None, -(-len(observed) // MOST_POINTS))
-    ends, suffix = padded(np.concatenate([observed, predicted])), f" ({unit})" if unit else ""
+    shown, ends = thinned(len(observed)), padded(np.concatenate([observed, predicted]))
     marker = {"color": BLUE, "size": 7, "opacity": 0.75}
     traces = [
         trace(ends, ends, line={"color": GREY, "width": 1}),
-        trace(observed[every], predicted[every], mode="markers", marker=marker, hoverinfo="x+y"),
+        trace(observed[shown], predicted[shown], mode="markers", marker=marker, hoverinfo="x+y"),
     ]
-    return chart(traces, titled(f"measured{suffix}", range=ends), titled(f"predicted{suffix}", range=ends))
+    return chart(traces, *(titled(with_unit(axis, unit), range=ends) for axis in ("measured", "predicted")))
 
 
 def effect(curve: pd.DataFrame, *, levels: Iterable[object] | None, lines: list[float], extent: Array) -> Figure:
@@ -113,7 +113,7 @@ def growth(runs: Array, values: Array, title: str) -> Figure:
 
 def run_order(order: RunOrder) -> Figure:
     """The residuals with their steps and drift. Dates are evenly spaced, so that nights and weekends leave no gaps."""
-    shown = np.arange(0, len(order.runs), -(-len(order.runs) // MOST_POINTS))
+    shown = thinned(len(order.runs))
     x, x_axis = order.positions[shown], titled(order.axis)
     if x.dtype.kind not in "iuf":
         marked = np.linspace(0, len(shown) - 1, 4).astype(int)

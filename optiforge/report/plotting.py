@@ -1,30 +1,23 @@
 """What figures are made of, as plain data for Plotly. They use SVG only, so they print and need no graphics card."""
 
 import html
+import math
 import textwrap
 from collections.abc import Iterable
-from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from optiforge.arrays import Array
+from optiforge.report.texts import cell
 
 Figure = dict[str, Any]
 
 BLUE, BAND, ORANGE, GREY, RED = "#1f5fa8", "rgba(31,95,168,0.16)", "#e07b00", "#8a94a0", "#b3261e"
 CHOSEN = {"symbol": "diamond", "size": 12, "color": ORANGE, "line": {"color": "white", "width": 1.5}}
-MOST_POINTS = 2000
-
-
-def cell(value: object) -> str:
-    """A value as the text of a table cell."""
-    if isinstance(value, bool | np.bool_):
-        return "yes" if value else "no"
-    if isinstance(value, Real):
-        return f"{value:.6g}" if np.isfinite(float(value)) else ""
-    return "" if value is None else str(value)
+INK = "#1c2530"
+_MOST_POINTS = 2000
 
 
 def chart(traces: list[dict[str, Any]], x_axis: dict[str, Any], y_axis: dict[str, Any]) -> Figure:
@@ -33,7 +26,7 @@ def chart(traces: list[dict[str, Any]], x_axis: dict[str, Any], y_axis: dict[str
         "xaxis": axis | x_axis,
         "yaxis": axis | y_axis,
         "margin": {"l": 44, "r": 12, "t": 8, "b": 24},
-        "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#1c2530"},
+        "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
         "hoverlabel": {"bgcolor": "white", "align": "left"},
         "showlegend": False,
     }
@@ -46,6 +39,11 @@ def trace(x: Any, y: Any, **style: Any) -> dict[str, Any]:
 
 def plain(values: Any) -> list[float | None]:
     return [value if np.isfinite(value) else None for value in np.asarray(values, dtype=float).tolist()]
+
+
+def thinned(count: int) -> Array:
+    """The positions of the points to draw, evenly spread if there are too many."""
+    return np.arange(0, count, math.ceil(count / _MOST_POINTS))
 
 
 def padded(values: Array) -> list[float]:

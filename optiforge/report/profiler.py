@@ -15,7 +15,7 @@ from optiforge.model.export.expression import Value
 from optiforge.model.export.javascript import javascript
 from optiforge.model.export.listing import Listing
 from optiforge.model.export.stand_ins import PHYSICS, StandIns, deviations, in_words
-from optiforge.report.plotting import cell
+from optiforge.report.texts import cell
 from optiforge.search.optimum import LEVEL
 
 _SETTINGS = 200  # that a stand-in learns from, and is measured on
@@ -23,6 +23,11 @@ _ROUGH = 0.05  # of a range
 _MOST_NUMBERS = 1_500_000  # in the page, for the predictions; half as many may come on top for the intervals
 _MOST_WORK = 12_000_000  # operations for the intervals at one setting
 _MOST_PREPARATION = 1.5e9  # operations when the page opens
+
+
+def is_doubtful(model: Model, response: str) -> bool:
+    """Whether a response rests on a fit that is no better than the mean."""
+    return not all(model.fits[source].informative for source in model.study.sources(Name(response)))
 
 
 class Profiler:
@@ -137,5 +142,5 @@ class Profiler:
             "whole": response.kind == "count",
             "classes": fit and list(map(cell, fit.classes)),
             "followed": fit and self._followed(name),
-            "doubtful": not all(self.model.fits[source].informative for source in self.study.sources(Name(name))),
+            "doubtful": is_doubtful(self.model, name),
         }

@@ -1,22 +1,22 @@
-"""The sections of the page. Each is a function here and a template of the same name; None leaves it out."""
+"""The sections on a model. Each is a function here and a template of the same name; None leaves it out."""
 
-from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from optiforge.analysis.trial.findings import RunOrder
 from optiforge.arrays import Array
 from optiforge.files import PathLike
-from optiforge.formula import Name
 from optiforge.learning import History
 from optiforge.model import Model
 from optiforge.model.fits import NumberFit
 from optiforge.report import figures
-from optiforge.report.plotting import cell
-from optiforge.report.profiler import Profiler
+from optiforge.report.page import Section
+from optiforge.report.profiler import Profiler, is_doubtful
 from optiforge.report.slices import Slices
+from optiforge.report.texts import aligned, caption, cell, three_digits
 from optiforge.search import Optimum, Window
 from optiforge.study import Study
 from optiforge.tables import match
@@ -24,13 +24,6 @@ from optiforge.tables import match
 _MOST_EFFECTS = 8  # plots for one response
 _FRONT_ROWS = 9  # shown before the full table is opened
 _LISTED = 30  # readings, likewise
-
-
-@dataclass(frozen=True)
-class Section:
-    template: str
-    title: str
-    content: dict[str, Any]
 
 
 def recommendation(result: Optimum | None) -> Section | None:
@@ -50,17 +43,18 @@ def front(result: Optimum | None) -> Section | None:
     content = {
         "pairs": [figures.trade_off(table, chosen, x, y, titles) for x, y in pairs],  # type: ignore[arg-type]
         "paths": figures.value_paths(table, chosen, goals) if len(goals) > 2 else None,
-        "table": _rounded(table, keep=[n for n, f in result.study.factors.items() if f.count]).rename(columns=titles),
+        "table": aligned(table, keep=[n for n, f in result.study.factors.items() if f.count]).rename(columns=titles),
         "rows": rows,
     }
     return Section("front", "The trade-off", content)
 
 
-def profiler(model: Model, result: Optimum | Window | None) -> Section | None:
+def profiler(model: Model, result: Optimum | Window | None) -> Section:
     live = Profiler(model)
     start = _middle(model.study) if result is None else result.X
     controls = live.controls(start[0]) | {"ranges": result.ends.T.tolist() if isinstance(result, Window) else None}
-    content = {"script": live.script, "controls": controls, "notes": list(live.notes())}
+    start_up = any(isinstance(fit, NumberFit) and fit.shots and fit.shots.start_up for fit in model.fits.values())
+    content = {"script": live.script, "controls": controls, "notes": list(live.notes()), "start_up": start_up}
     return Section("profiler", "Try a setting", content)
 
 
@@ -91,7 +85,7 @@ def convergence(study: Study, table: pd.DataFrame | PathLike | None) -> Section 
     content = {
         "plots": plots,
         "best": pd.DataFrame(shown, index=x[best]),
-        "summary": f"{len(x)} runs: {history.summary()}",
+        "summary": history.tally(),
     }
     return Section("convergence", "How the runs converged", content)
 
@@ -100,13 +94,21 @@ def trial(model: Model, result: Optimum | Window | None) -> Section | None:
     numbers = {caption(model.study, name): fit for name, fit in model.fits.items() if isinstance(fit, NumberFit)}
     content: dict[str, Any] = {
         "notes": [] if isinstance(result, Optimum) else model.notes,  # a recommendation lists them itself
-        "orders": {label: figures.run_order(fit.run_order) for label, fit in numbers.items() if fit.run_order},
+        "orders": {label: figures.run_order(order) for label, fit in numbers.items() if (order := _telling_order(fit))},
         "start_ups": {label: figures.start_up(fit.shots) for label, fit in numbers.items() if fit.shots},
         "set_aside": model.set_aside.astype({"row": str}),
     }
-    return (
-        Section("trial", "About the runs", content | {"listed": _LISTED}) if any(map(len, content.values())) else None
-    )
+    if not any(map(len, content.values())):
+        return None
+    return Section("trial", "About the runs", content | {"listed": _LISTED})
+
+
+def _telling_order(fit: NumberFit) -> RunOrder | None:
+    """The run order, unless its residuals are mere round-off, or a misfit that the model itself does not have."""
+    if not (order := fit.run_order) or order.steps or order.drift:
+        return order
+    round_off = 1e-9 * np.abs(fit.validation.observed).max()
+    return order if round_off < order.residuals.std() < 2 * fit.validation.rmse else None
 
 
 def accuracy(model: Model) -> Section | None:
@@ -145,36 +147,16 @@ def effects(model: Model, result: Optimum | Window | None) -> Section | None:
             for factor in shown
         }
         title = f"Chance that {name} is {response.target}" if response.kind == "class" else caption(study, name)
-        doubtful = not all(model.fits[source].informative for source in study.sources(Name(name)))
+        doubtful = is_doubtful(model, name)
         groups.append({"title": title, "doubtful": doubtful, "plots": plots, "weaker": list(curves)[_MOST_EFFECTS:]})
     held = ", ".join(f"{name} = {cell(column[0])}" for name, column in study.space.decode(middle).items())
     return Section("effects", "What each factor does", {"groups": groups, "middle": held}) if groups else None
 
 
 def fits(model: Model) -> Section | None:
-    boards = {
-        name: fit.leaderboard.map(lambda value: float(f"{value:.3g}") if isinstance(value, float) else value)
-        for name, fit in model.fits.items()
-        if fit.leaderboard is not None
-    }
+    boards = {name: three_digits(fit.leaderboard) for name, fit in model.fits.items() if fit.leaderboard is not None}
     return Section("fits", "The models", {"boards": boards}) if model.fits else None
 
 
 def _middle(study: Study) -> Array:
     return study.space.snap(study.space.bounds.mean(axis=0, keepdims=True))
-
-
-def caption(study: Study, name: str) -> str:
-    declared = study.factors.get(name) or study.responses.get(name)
-    return f"{name} ({declared.unit})" if declared and declared.unit else name
-
-
-def _rounded(table: pd.DataFrame, *, keep: list[str]) -> pd.DataFrame:
-    """Each column of real numbers as text, with the decimals that show three digits of its range."""
-    table = table.copy()
-    for name in table.select_dtypes(float).columns.difference(keep):
-        column = table[name].where(np.isfinite(table[name]))
-        if (span := column.max() - column.min()) > 1e-6 and (column % 1 > 0).any():
-            decimals = max(0, 2 - int(np.floor(np.log10(span))))
-            table[name] = column.map(f"{{:z.{decimals}f}}".format, na_action="ignore")
-    return table

@@ -5,8 +5,8 @@ import pandas as pd
 
 from optiforge.model import Model
 from optiforge.report import window_figures
-from optiforge.report.plotting import cell
-from optiforge.report.sections import Section, caption
+from optiforge.report.page import Section
+from optiforge.report.texts import caption, cell
 from optiforge.report.yield_maps import yield_maps
 from optiforge.search import Window
 from optiforge.search.optimum import LEVEL

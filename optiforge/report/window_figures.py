@@ -9,7 +9,7 @@ from plotly.colors import sample_colorscale
 from scipy.special import ndtr, ndtri
 
 from optiforge.arrays import Array
-from optiforge.report.plotting import BLUE, CHOSEN, GREY, Figure, chart, titled, trace
+from optiforge.report.plotting import BLUE, CHOSEN, GREY, INK, Figure, chart, titled, trace
 from optiforge.report.yield_maps import YieldMap
 from optiforge.search import Window
 from optiforge.search.wording import percent
@@ -17,7 +17,7 @@ from optiforge.search.wording import percent
 _SURE = 40  # a score whose yield rounds to 1
 _SHORT = ["rgb(253,240,208)", "rgb(236,169,156)"]  # from the wanted yield down
 _ENOUGH = ["rgb(227,242,223)", "rgb(147,205,156)"]  # and up
-_INK, _VEIL = "#1c2530", "rgba(120,128,138,0.55)"
+_VEIL = "rgba(120,128,138,0.55)"
 _LIMITS = ("#b3261e", "#5b3a9b", "#0072c6", "#7a5200", "#d6279b", "#007a72", "#e06c00", "#14245e", "#6b7a00", "#555")
 
 
@@ -47,7 +47,7 @@ def yield_contours(found: YieldMap, window: Window, titles: Sequence[str]) -> Fi
         traces += [_contour(found, side, "=", 0, line=_dashes(colour)) for side in sides[crossed]]
     box = [left, right, right, left, left], [bottom, bottom, top, top, bottom]
     traces += [
-        trace(*box, line={"color": _INK, "width": 2.5}),
+        trace(*box, line={"color": INK, "width": 2.5}),
         trace(*window.X[0, found.columns, None], mode="markers", marker=CHOSEN, cliponaxis=False),
     ]
     return chart(traces, titled(titles[0], range=_view(x)), titled(titles[1], range=_view(y)))
@@ -65,7 +65,7 @@ def yield_curve(found: YieldMap, window: Window, titles: Sequence[str]) -> Figur
     figure = chart(traces, titled(titles[0], range=_view(x)), titled("good parts (%)", range=[-3, 103]))
     low, high = window.ends[:, j].tolist()
     box = {"type": "rect", "yref": "paper", "y0": 0, "y1": 1, "fillcolor": _ENOUGH[0], "layer": "below"}
-    figure["layout"]["shapes"] = [box | {"x0": low, "x1": high, "line": {"color": _INK, "width": 1.5}}]
+    figure["layout"]["shapes"] = [box | {"x0": low, "x1": high, "line": {"color": INK, "width": 1.5}}]
     return figure
 
 

@@ -125,3 +125,14 @@ def test_a_browser_draws_every_figure_and_names_stay_text(awkward_model, browse,
     assert {*LEVELS, MASS, f"{MASS} (<g>)"} <= {label.text for label in page.select("svg text")}
     assert [option.text for option in page.select("#profiler option")] == LEVELS
     assert page.select_one("#profiler .card .quiet").text == MASS and not page.select("b, i, u")
+
+
+@pytest.mark.parametrize(("noise", "plots"), [(0, 0), (0.1, 1)])
+def test_round_off_is_not_drawn_as_the_scatter_of_the_runs(tmp_path, noise, plots):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(size=20)
+    runs = pd.DataFrame({"run": range(1, 21), "x": x, "y": 1 + 2 * x + noise * rng.normal(size=20)})
+    study = of.Study(factors={"x": {"low": 0, "high": 1}}, responses={"y": {}})
+    model = of.fit(study, runs, surrogate="response-surface")
+    assert model.fits["y"].run_order
+    assert len(page_of(tmp_path, model).select(".run-order .plot")) == plots

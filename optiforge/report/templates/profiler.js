@@ -69,7 +69,7 @@ const cards = responses.map(response => {
       texts = [response.classes[prediction], `with a chance of ${percent(from)}`];
     } else if (Number.isFinite(prediction)) {
       const text = x => response.whole ? String(x) : rounded(x, to - from);
-      texts = [`${text(prediction)} ${response.unit}`, to > from ? `${text(from)} to ${text(to)}` : ""];
+      texts = [`${text(prediction)} ${response.unit}`, text(from) === text(to) ? "" : `${text(from)} to ${text(to)}`];
       [mood, words] = verdict(response, prediction, from, to);
     }
     [value.textContent, range.textContent] = texts;
