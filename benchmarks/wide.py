@@ -123,6 +123,25 @@ def _loop(size: Size) -> Job:
     return partial(of.run, size.study(), size.simulate, budget=size.loop, previous=previous, seed=0)
 
 
+def _half_a_loop(size: Size) -> Job:
+    size = size.few(factors=6)
+    return partial(of.run, size.study(), size.simulate, budget=size.loop // 2, log="whole.sqlite", seed=0)
+
+
+def _on_physics(size: Size) -> Job:
+    study = size.few().study().to_dict()
+    study["responses"]["y0"]["physics"] = {"formula": "a + b * x0", "constants": {"a": [0, 40], "b": [-1, 1]}}
+    return partial(of.fit, of.Study.from_dict(study), "one.csv", seed=0)
+
+
+def _probabilities(size: Size) -> Job:
+    study, runs = size.few().study().to_dict(), size.few().table(size.runs)
+    study["responses"] = {"y0": {"kind": "class"}}
+    runs["y0"] = np.where(runs["y0"] > runs["y0"].median(), "high", "low")
+    model = of.fit(of.Study.from_dict(study), runs, seed=0)
+    return partial(model.probabilities, size.settings(size.points // 10, 2))
+
+
 def _suggest_among_failures(size: Size) -> Job:
     runs = size.few().table(size.loop)
     failed = runs["x0"] + runs["x1"] > 1.7 * _HIGH
@@ -192,12 +211,14 @@ CASES: dict[str, Callable[[Size], Job]] = {
     "screen": lambda s: partial(of.screen, s.study(), "all.csv"),
     "fit, rows of shots, two responses": lambda s: partial(of.fit, s.few(2).study(), s.shots(), seed=0),
     "fit, rows of runs, one response": lambda s: partial(of.fit, s.few().study(), s.table(s.rows), seed=0),
+    "fit, on physics, one response": _on_physics,
     "learning_curve, one response": lambda s: partial(of.learning_curve, s.few().study(), "all.csv", seed=0),
     "load": lambda s: partial(of.load, "all.ofm"),
     "predict, points, one response": lambda s: partial(_model("one").predict, s.settings(s.points, 2)),
     "predict, points / 100": lambda s: partial(_model().predict, s.settings(s.points // 100, 2)),
     "predict, one point": lambda s: partial(_model().predict, s.settings(1, 2)),
     "interval, points / 10, one response": lambda s: partial(_model("one").interval, s.settings(s.points // 10, 2)),
+    "probabilities, points / 10, one response": _probabilities,
     "support, points": lambda s: partial(_model().support, s.settings(s.points, 2)),
     "sensitivity, one response": lambda s: partial(_model("one").sensitivity, seed=0),
     "export, .py": lambda s: partial(_model().export, "all.py"),
@@ -211,14 +232,17 @@ CASES: dict[str, Callable[[Size], Job]] = {
     "suggest": lambda s: partial(of.suggest, s.study(), "all.csv", seed=0),
     "suggest, after a loop with failures": _suggest_among_failures,
     f"run, the last {_LAST} of a loop, up to 6 factors": _loop,
+    "run, the first half of a loop, with a log, up to 6 factors": _half_a_loop,
     "PiGroups, rows": _pi_groups,
+    "`example`": _command("example cap"),
     "`init`, rows": _command("init rows.csv -o draft.toml"),
     "`design`": _command("design one.toml --runs {0.runs} -o plan.xlsx --seed 0"),
     "`analyze --report`": _command("analyze one.toml one.csv --report analysis.html"),
     "`fit`": _command("fit one.toml one.csv --seed 0"),
+    "`fit --tune`, 5 trials": _command("fit one.toml one.csv --surrogate kriging --trials 5 --seed 0"),
     "`predict`, points / 10": _command("predict one.ofm --at points.csv -o predicted.csv"),
     "`optimize`, all responses": _command("optimize all.ofm --seed 0"),
-    "`window`": _command("window one.ofm --seed 0"),
+    "`window --report`": _command("window one.ofm --report window.html --seed 0"),
     "`export`": _command("export one.ofm -o command.py"),
     "`suggest`": _command("suggest one.toml one.csv --seed 0"),
     "`run --design`, a loop's runs": _run_command,
