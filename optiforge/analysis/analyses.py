@@ -13,12 +13,11 @@ from optiforge.analysis import selection, sentences
 from optiforge.analysis.effects import Effects
 from optiforge.analysis.inference import Inference
 from optiforge.analysis.layout import Layout
-from optiforge.analysis.phrases import listed
 from optiforge.analysis.reduction import reduced
 from optiforge.analysis.trial.reading import Trial, read_trial
 from optiforge.analysis.whole_plots import WholePlots
 from optiforge.arrays import Array
-from optiforge.errors import InputError, OptiforgeWarning, unknown
+from optiforge.errors import InputError, OptiforgeWarning, listed, unknown
 from optiforge.files import PathLike, naming
 from optiforge.study import Study
 from optiforge.terms import Terms

@@ -6,12 +6,14 @@ import numpy as np
 import pandas as pd
 
 from optiforge.analysis.inference import UNTESTED, Inference
+from optiforge.analysis.matrices import beyond, parallel
 from optiforge.analysis.mixed import FTest
-from optiforge.analysis.sources import Source, Sources, beyond, same_columns, span
+from optiforge.analysis.sources import Source, Sources, matrix_of, source_of
 from optiforge.analysis.whole_plots import numbered
 from optiforge.terms import Term
 
 _MOST_FACTORS = 64  # whose interactions are searched for aliases
+_PROBES = 12
 
 Row = tuple[str, int, float, FTest]
 
@@ -27,8 +29,13 @@ def _twins(model: Sources) -> dict[Source, list[Term]]:
     pairs = combinations(simple, 2) if len(simple) <= _MOST_FACTORS else ()
     asked = [term for term in model.aliased if set(term) <= set(simple)]
     pool = list(dict.fromkeys([*((j,) for j in simple), *pairs, *asked]))
-    single = [source for source in model.effects if source.role == "term" and source.columns.shape[1] == 1]
-    same = same_columns(model.matrix[:, [model.places[source][0] for source in single]], layout.columns(*pool))
+    single = [source for source in model.effects if source.role == "term" and len(source.basis) == 1]
+    if not single:
+        return {}
+    # Columns are parallel, but for their means, if their products with a few random contrasts are.
+    probes = np.random.default_rng(0).normal(size=(len(layout.y), _PROBES))
+    matrix = matrix_of(layout, [*single, *(source_of(layout, term) for term in pool)])
+    same = parallel(*np.hsplit(matrix.transposed_times(probes - probes.mean(axis=0)).T, [len(single)]))
     return {
         source: [pool[k] for k in np.flatnonzero(row) if pool[k] not in source.terms]
         for source, row in zip(single, same, strict=True)
@@ -55,7 +62,7 @@ def anova_table(inference: Inference) -> pd.DataFrame:
     errors: list[Row] = [("whole-plot error", *inference.between, UNTESTED), ("residual", *inference.within, UNTESTED)]
     if not inference.is_noiseless:
         errors += _curvature(inference) + lack_of_fit(inference)
-    rows += [(model.layout.own(name), *rest) for name, *rest in errors]  # type: ignore[misc]
+    rows += [(model.layout.own(name), df, ss, test) for name, df, ss, test in errors]
     table = {name: (df, ss, ss / df, test.f, test.error_df, test.p_value) for name, df, ss, test in rows if df}
     columns = ["df", "sum_sq", "mean_sq", "f", "error_df", "p_value"]
     return pd.DataFrame.from_dict(table, orient="index", columns=columns).rename_axis("term")
@@ -73,8 +80,9 @@ def _curvature(inference: Inference) -> list[Row]:
     model, layout = inference.model, inference.model.layout
     if layout.mixture or layout.plots is not None or any(len(set(term)) < len(term) for term in model.terms):
         return []
-    Q = span(np.c_[model.matrix, layout.columns(*((j, j) for j in layout.varied if not layout.levels[j]))])
-    if Q.shape[1] != model.matrix.shape[1] + 1:
+    squares = [source_of(layout, (j, j)) for j in layout.varied if not layout.levels[j]]
+    Q, _ = matrix_of(layout, [*model.kept, *squares]).factors()
+    if Q.shape[1] != model.width + 1:
         return []
     return [_part("curvature", inference, 1, float(np.sum(beyond(Q, inference.least_squares.residuals) ** 2)))]
 

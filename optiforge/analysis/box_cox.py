@@ -6,9 +6,10 @@ import numpy as np
 from scipy.special import boxcox, fdtri
 
 from optiforge.analysis.inference import ALPHA, Inference
-from optiforge.analysis.sources import beyond
+from optiforge.analysis.matrices import beyond
+from optiforge.arrays import Array
 
-_POWERS = np.arange(-300, 301) / 100
+_COARSE = np.arange(-300, 301, 20)  # powers in hundredths
 _USUAL = (1.0, 0.0, 0.5, -1.0, -0.5, 2.0, -2.0)  # the plainest first
 _FEWEST_DF = 3
 
@@ -33,9 +34,15 @@ def box_cox(inference: Inference) -> BoxCox | None:
     if inference.is_noiseless or df < _FEWEST_DF or layout.y.min() <= 0 or layout.y.max() < 1.2 * layout.y.min():
         return None
     relative = layout.y / np.exp(np.log(layout.y).mean())  # so that the powers' sums of squares compare
-    Q = inference.model.with_plots
-    batches = np.array_split(_POWERS, 20)
-    squares = np.concatenate([np.sum(beyond(Q, boxcox(relative[:, None], part)) ** 2, axis=0) for part in batches])
     # F in place of the usual chi-square, which raises false alarms with few degrees of freedom
-    allowed = _POWERS[squares <= np.nanmin(squares) * (1 + fdtri(1, df - 1, 1 - ALPHA) / (df - 1))]
-    return BoxCox(float(_POWERS[np.nanargmin(squares)]), float(allowed[0]), float(allowed[-1]))
+    excess = fdtri(1, df - 1, 1 - ALPHA) / (df - 1)
+
+    def best_and_ends(hundredths: Array) -> Array:
+        batches = np.array_split(hundredths / 100, len(hundredths) // 50 + 1)
+        left = (beyond(inference.model.columns.with_plots, boxcox(relative[:, None], batch)) for batch in batches)
+        squares = np.concatenate([np.sum(residuals**2, axis=0) for residuals in left])
+        allowed = hundredths[squares <= np.nanmin(squares) * (1 + excess)]
+        return np.array([hundredths[np.nanargmin(squares)], allowed[0], allowed[-1]])
+
+    _, low, high = best_and_ends(_COARSE)
+    return BoxCox(*(best_and_ends(np.arange(max(low - 19, -300), min(high + 20, 301))) / 100).tolist())

@@ -75,8 +75,7 @@ class Effects:
 
     @property
     def leverages(self) -> Array:
-        Q, _ = self.model.columns.factors
-        return np.einsum("ij,ij->i", Q, Q)
+        return self.model.columns.leverages
 
     @property
     def variances(self) -> dict[str, float]:

@@ -6,8 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from optiforge.analysis.lenth import FEWEST_EFFECTS, Lenth
+from optiforge.analysis.matrices import beyond
 from optiforge.analysis.mixed import FTest, MixedFit, fit_mixed
-from optiforge.analysis.sources import Source, Sources, beyond, span
+from optiforge.analysis.sources import Source, Sources
 from optiforge.arrays import Array
 
 ALPHA = 0.05
@@ -57,7 +58,7 @@ class Inference:
         """The degrees of freedom and the sum of squares of the error within whole plots."""
         if self.model.layout.plots is None:
             return self.model.df, self.unexplained
-        Q = self.model.with_plots
+        Q = self.model.columns.with_plots
         return Q.shape[0] - Q.shape[1], float(np.sum(beyond(Q, self._centred) ** 2))
 
     @property
@@ -77,9 +78,8 @@ class Inference:
     @cached_property
     def between_share(self) -> Array:
         """How much of each coefficient comes from comparing whole plots: 0 to 1."""
-        marks, (Q, inverse) = self.model.layout.plot_marks, self.model.columns.factors
-        shares = ((inverse @ (Q.T @ marks)) ** 2 / marks.sum(axis=0)).sum(axis=1) / self._products.diagonal()
-        return shares.round(9)
+        _, inverse = self.model.columns.factors
+        return (np.sum((inverse @ self._plots) ** 2, axis=1) / self._products.diagonal()).round(9)
 
     @cached_property
     def has_error(self) -> Array:
@@ -152,16 +152,21 @@ class Inference:
     def _centred(self) -> Array:
         return self.model.layout.y - self._offset
 
+    @cached_property
+    def _plots(self) -> Array:
+        """The whole plots' marks at unit length, in the model's orthonormal columns."""
+        marks, (Q, _) = self.model.layout.plot_marks, self.model.columns.factors
+        return Q.T @ marks / np.sqrt(marks.sum(axis=0)) if marks.size else np.empty((self.model.width, 0))
+
     def _balanced_ratio(self) -> Array | None:
         """In a balanced split plot, the ratio of variances that makes each F the textbook's ratio of mean squares."""
-        marks, matrix = self.model.layout.plot_marks, self.model.matrix
-        sizes = marks.sum(axis=0)
-        if np.ptp(sizes) or np.abs(beyond(span(matrix), marks @ (marks.T @ matrix))).max() > 1e-8:
+        sizes, shares = self.model.layout.plot_marks.sum(axis=0), np.linalg.svdvals(self._plots) ** 2
+        if np.ptp(sizes) or (shares * (1 - shares)).max() > 1e-12:  # each contrast lies wholly in one stratum
             return None
         between, within = (squares / df for df, squares in (self.between, self.within))
         return np.array([(between / within - 1) / sizes[0]]) if 1e-8 * within < between < 1e8 * within else None
 
     def _contrasts(self, source: Source) -> Array:
         """Zero if the source has no effect. For a mixture's components that means equal coefficients."""
-        picks = 1.0 * (self.model.places[source][:, None] == np.arange(self.model.matrix.shape[1]))
+        picks = 1.0 * (self.model.places[source][:, None] == np.arange(self.model.width))
         return np.diff(picks, axis=0) if source.role == "blending" else picks

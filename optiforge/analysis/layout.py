@@ -12,7 +12,7 @@ import pandas as pd
 
 from optiforge.analysis.trial.reading import Trial
 from optiforge.analysis.whole_plots import numbered
-from optiforge.arrays import Array, indicators
+from optiforge.arrays import Array, indicators, setting_index
 from optiforge.study import Study
 from optiforge.tables.cells import label
 from optiforge.terms import Term, basis_of
@@ -127,6 +127,10 @@ class Layout:
         """The model matrix of some terms."""
         return basis_of(terms, self.levels).matrix(self.Z)
 
+    def crossed(self, term: Term) -> list[Term]:
+        """The term times each component of the mixture."""
+        return [tuple(sorted((*term, j))) for j in self.mixture]
+
     def label(self, term: Term) -> str:
         parts = (self._power(j, power) for j, power in Counter(term).items())
         return self.spellings.get(term) or ":".join(parts) or self.own("intercept")
@@ -156,7 +160,7 @@ def _components(study: Study, X: Array) -> tuple[int, ...]:
         parts = [j for j in numbers if j in declared.columns]
     else:
         parts = [j for j in numbers if X[:, j].min() >= 0]
-        if len(parts) < 2 or len(np.unique(X[:, parts], axis=0)) < len(parts):
+        if len(parts) < 2 or setting_index(X[:, parts]).max() + 1 < len(parts):
             return ()
         weights = np.linalg.lstsq(X[:, parts], np.ones(len(X)))[0]
         parts = [j for j, weight in zip(parts, weights, strict=True) if weight > 0.8 * weights.max()]

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import qr
 from scipy.special import fdtrc
 
+from optiforge.analysis.matrices import Orthonormal
 from optiforge.arrays import Array, indicators
 
 _LARGEST = np.log(1e10)  # of 1 + ratio; beyond it the noise is lost in rounding
@@ -50,14 +50,8 @@ class MixedFit:
         return FTest.of(np.mean((whitened @ self.coefficients) ** 2), len(whitened), df)
 
 
-def factors(X: Array) -> tuple[Array, Array]:
-    """Q, and the inverse of R, where X = Q R."""
-    Q, R = qr(X, mode="economic", check_finite=False)
-    return Q, np.linalg.inv(R)
-
-
 def fit_mixed(
-    factored: tuple[Array, Array], y: Array, groupings: Sequence[Array] = (), *, ratios: Array | None = None
+    factored: tuple[Orthonormal, Array], y: Array, groupings: Sequence[Array] = (), *, ratios: Array | None = None
 ) -> MixedFit:
     """Fit `y` to independent columns, given their `factors`. A grouping has a label for each row, and may be left out.
 
@@ -67,9 +61,11 @@ def fit_mixed(
     """
     Q, inverse = factored
     marks = [indicators(labels) for labels in groupings]
-    Z = np.hstack([np.empty((len(y), 0)), *marks])
+    Zy = np.column_stack([*marks, y.astype(float)])
     owner = np.repeat(np.eye(len(marks)), [mark.shape[1] for mark in marks], axis=1)
-    free, residuals = Z - Q @ (Q.T @ Z), y - Q @ (Q.T @ y)
+    coordinates = Q.T @ Zy
+    Zy -= Q @ coordinates
+    free, residuals = Zy[:, :-1], Zy[:, -1]
     profile = _Profile(free.T @ free, free.T @ residuals, residuals @ residuals, len(y) - Q.shape[1], owner)
 
     if ratios is None:
@@ -77,10 +73,10 @@ def fit_mixed(
     by_group = ratios @ owner
     M, u, squares = profile.at(ratios)
     noise = squares / profile.df if profile.df else np.nan
-    leak = inverse @ (Q.T @ Z)  # of each group's intercept into the least-squares coefficients
+    leak = inverse @ coordinates[:, :-1]  # of each group's intercept into the least-squares coefficients
     left = np.linalg.solve(np.eye(len(u)) + profile.gram * by_group, leak.T).T  # and into the weighted ones
     return MixedFit(
-        coefficients=inverse @ (Q.T @ y) - leak @ (by_group * u),
+        coefficients=inverse @ coordinates[:, -1] - leak @ (by_group * u),
         covariance=noise * (inverse @ inverse.T + (left * by_group) @ leak.T),
         variances=noise * ratios,
         noise=float(noise),

@@ -9,9 +9,7 @@ import numpy as np
 import pandas as pd
 
 from optiforge.analysis.analyses import Analyses, Analysis, analyze
-from optiforge.analysis.phrases import listed
-from optiforge.analysis.sources import crossed
-from optiforge.errors import InputError
+from optiforge.errors import InputError, listed
 from optiforge.files import PathLike, write_bytes
 from optiforge.study import Factor, Study
 from optiforge.tables.cells import label
@@ -112,11 +110,11 @@ def _doubt(analyses: Analyses, name: str) -> str | None:
     study = analyses.study
     j, factor = list(study.factors).index(name), study.factors[name]
     if analyses.skipped.keys() & study.measured.keys():
-        return f"{listed(list(analyses.skipped))} could not be analyzed"
+        return f"{listed(analyses.skipped)} could not be analyzed"
     for analysis in analyses.values():
         if j in analysis.layout.mixture:
             return "a mixture needs all its components"
-        own = {(j,), *crossed(analysis.layout, (j,))}  # beside a mixture, these products replace the main effect
+        own = {(j,), *analysis.layout.crossed((j,))}  # beside a mixture, these products replace the main effect
         sources = [source for source in analysis.verdicts if own & set(source.terms)]
         powerful = [analysis.inference.is_noiseless or analysis.inference.test(s).error_df > 1.5 for s in sources]
         if not sources or not all(powerful):

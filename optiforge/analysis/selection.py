@@ -1,35 +1,23 @@
-"""Which terms to fit: those asked for, the richest that the runs support, or what is left after reduction."""
+"""Which terms to fit: those asked for, or the richest model that the runs support."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
-from scipy.special import fdtrc
 
-from optiforge.analysis.anova import lack_of_fit, twins
-from optiforge.analysis.inference import ALPHA, Inference
+from optiforge.analysis.anova import twins
+from optiforge.analysis.forward import FEWEST_DF, forward_search
+from optiforge.analysis.inference import Inference
 from optiforge.analysis.layout import Layout
-from optiforge.analysis.sources import (
-    Source,
-    Sources,
-    beyond,
-    correlations,
-    crossed,
-    each_beyond,
-    separate,
-    separate_once,
-    span,
-    term_columns,
-)
-from optiforge.arrays import Array
+from optiforge.analysis.matrices import cosines
+from optiforge.analysis.separation import separate, separate_once
+from optiforge.analysis.sources import Sources, centred
 from optiforge.terms import Term, Terms, choose_terms
 
-_FEWEST_DF = 2  # for the error of a default model
 _MOST_INFLATION = 30  # of a coefficient's variance, by its likeness to other terms
 _MOST_FACTORS = 40  # beyond which the default is main effects
 _MOST_FOUND = 20
-_CELLS = 2**18  # of a work array
 
 
 def requested(layout: Layout, terms: Terms) -> Sources:
@@ -48,7 +36,7 @@ def named(layout: Layout, model: str | int) -> list[Term]:
     if not layout.mixture:
         return terms
     terms = [term for term in terms if all(term.count(j) < 2 for j in layout.mixture)]
-    return [term for term in terms if not set(crossed(layout, term)) <= set(terms)]
+    return [term for term in terms if not set(layout.crossed(term)) <= set(terms)]
 
 
 def supported(layout: Layout) -> tuple[Sources, list[Term]]:
@@ -64,8 +52,9 @@ def supported(layout: Layout) -> tuple[Sources, list[Term]]:
     if not (_is_sound(base) and _has_orthogonal_squares(base)):
         base = mains
     # With more than half of what the distinct settings leave over, other sets of terms would fit as well.
-    room = min((layout.cells.max() + 1 - base.matrix.shape[1]) // 2, base.df - _FEWEST_DF, _MOST_FOUND)
-    found = _search(base, [term for term in second if term not in base.terms], room)
+    room = min((layout.cells.max() + 1 - base.width) // 2, base.df - FEWEST_DF, _MOST_FOUND)
+    candidates = [term for term in second if term not in base.terms]
+    found = forward_search(base, candidates, room) if candidates and room > 0 else []
     return separate(layout, dict.fromkeys(linear + base.terms + found)), found
 
 
@@ -98,9 +87,10 @@ def _rich_models(layout: Layout, linear: list[Term], second: list[Term]) -> Iter
     model = separate_once(layout, linear + second)
     yield model
     if layout.plots is not None:  # keep the few whole plots for the test of the main effects
-        Q = span(layout.plot_marks)
-        yield separate(layout, linear + [t for t in second if np.abs(beyond(Q, term_columns(layout, t))).max() > 1e-8])
-    if 0 < model.df < _FEWEST_DF and len(layout.varied) <= 16:  # Lenth's method needs every contrast
+        one_of_its_plot = layout.plot_marks.argmax(axis=0)[layout.plots]
+        varying = [t for t in second if np.abs((own := layout.columns(t)) - own[one_of_its_plot]).max() > 1e-8]
+        yield separate(layout, linear + varying)
+    if 0 < model.df < FEWEST_DF and len(layout.varied) <= 16:  # Lenth's method needs every contrast
         yield separate(layout, [*linear, *second, *combinations(layout.varied, 3)])
 
 
@@ -114,77 +104,11 @@ def _is_sound(model: Sources) -> bool:
         return False
     if inference.is_noiseless:
         return True
-    judged = inference.has_error & (model.df >= _FEWEST_DF)
+    judged = inference.has_error & (model.df >= FEWEST_DF)
     return all(judged[column] or any(column in errors for _, errors in inference.lenths) for column in columns)
 
 
 def _has_orthogonal_squares(model: Sources) -> bool:
     """As in an orthogonal array. Elsewhere, squares would take up the interactions that are left out."""
-    squares = [source.columns for source in model.effects if len(source.terms[0]) == 2]
-    columns = np.hstack(squares or [model.matrix[:, :1]])
-    return bool(np.abs(np.triu(correlations(columns, columns), 1)).max() < 1e-6)
-
-
-def _search(base: Sources, second: list[Term], most: int) -> list[Term]:
-    """Forward selection of second-order terms, from the significant part of the base.
-
-    A term brings along the main effects that it lacks. Its p-value is multiplied by twice the number of candidates
-    that lack no more than it does, which favours interactions of active factors and keeps false alarms rare. If
-    repeated runs prove that the base lacks something, all of it stays, and the best term need only be significant.
-    """
-    layout, inference = base.layout, Inference(base)
-    misses = any(test.p_value <= ALPHA for *_, test in lack_of_fit(inference))
-    idle = [] if misses else _idle(base, second)
-    Q = base.without(idle).with_plots
-    waiting = [source.terms[0] for source in idle if len(source.terms[0]) == 1]
-    columns = {term: term_columns(layout, term) for term in [*waiting, *second]}
-    found: list[Term] = []
-    while columns and len(found) < most:
-        lacking: dict[Term, list[Term]] = {
-            term: [(j,) for j in set(term) if len(term) > 1 and (j,) in columns] for term in columns
-        }
-        rivals = np.cumsum(np.bincount([len(parents) for parents in lacking.values()]))
-        left, y = dict(zip(columns, each_beyond(Q, list(columns.values())), strict=True)), beyond(Q, layout.y)
-        if y @ y <= 1e-20 * inference.total:
-            break
-        plain = _chances(y, left, lacking, len(y) - Q.shape[1])
-        chances = {term: rivals[len(parents)] * plain[term] for term, parents in lacking.items()}
-        best = min(chances, key=lambda term: float(f"{chances[term]:.6g}"))  # of aliases, the likeliest
-        if chances[best] > ALPHA * (rivals[len(lacking[best])] if misses else 0.5):
-            break
-        Q = span(np.hstack([Q, *(columns.pop(term) for term in [*lacking[best], best])]))
-        found += [best] * (len(best) > 1)
-    return found
-
-
-def _idle(base: Sources, second: list[Term]) -> list[Source]:
-    """The terms that are not significant even beside the best second-order term, which may be what hides them."""
-    layout = base.layout
-    Q = base.with_plots
-    y, df = beyond(Q, layout.y), len(layout.y) - Q.shape[1]
-    left = dict(zip(second, each_beyond(Q, [term_columns(layout, term) for term in second]), strict=True))
-    chances = _chances(y, left, {term: [] for term in second}, df)
-    best = [term for term in sorted(second, key=chances.__getitem__)[:1] if chances[term] < ALPHA / 2 / len(second)]
-    wider = Inference(separate(layout, base.terms + best) if best else base)
-    idle = {s.terms for s in wider.model.effects if s.role == "term" and wider.test(s).p_value > ALPHA}
-    return [source for source in base.effects if source.terms in idle]
-
-
-def _chances(y: Array, left: dict[Term, Array], parents: dict[Term, list[Term]], df: int) -> dict[Term, float]:
-    """The p-value of each term after its parents. `y` and the columns are what a model with `df` to spare leaves."""
-    chances = dict.fromkeys(parents, 1.0)
-    alike: dict[tuple[int, int], list[Term]] = {}
-    for term, given in parents.items():
-        alike.setdefault((sum(left[t].shape[1] for t in given), left[term].shape[1]), []).append(term)
-    for (before, own), terms in alike.items():
-        if (rest_df := df - before - own) < _FEWEST_DF:
-            continue
-        at_once = _CELLS // (len(y) * (before + own + 1)) + 1
-        for some in (terms[start : start + at_once] for start in range(0, len(terms), at_once)):
-            stack = np.array([np.vstack([*(left[t].T for t in [*parents[term], term]), y]) for term in some])
-            R = np.asarray(np.linalg.qr(stack.mT, mode="r"))
-            gain, rest = np.sum(R[:, before:-1, -1] ** 2, axis=1), R[:, -1, -1] ** 2
-            is_new = np.abs(R.diagonal(axis1=1, axis2=2)[:, :-1]).min(axis=1) >= 1e-6
-            found = fdtrc(own, rest_df, gain / own / np.maximum(rest / rest_df, 1e-300))
-            chances.update(zip(some, np.where(is_new, found, 1.0).tolist(), strict=True))
-    return chances
+    squares = [model.columns.short[source] for source in model.effects if len(source.terms[0]) == 2]
+    return not squares or bool(np.abs(np.triu(cosines(centred(*squares), centred(*squares)), 1)).max() < 1e-6)

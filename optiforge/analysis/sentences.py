@@ -8,8 +8,9 @@ from scipy.special import stdtr
 from optiforge.analysis.effects import Effects
 from optiforge.analysis.inference import ALPHA
 from optiforge.analysis.layout import Layout
-from optiforge.analysis.phrases import amount, listed
+from optiforge.analysis.phrases import amount
 from optiforge.analysis.sources import Source
+from optiforge.errors import listed
 from optiforge.formula import Name
 from optiforge.terms import Term
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from optiforge.analysis.phrases import listed
+from optiforge.analysis.trial.ordering import stretches
 from optiforge.analysis.trial.reading import Trial
-from optiforge.analysis.trial.run_order import stretches
-from optiforge.arrays import Array
+from optiforge.arrays import Array, setting_index
+from optiforge.errors import listed
 
 _REMEDY = "number each new setting in a whole_plot column"
 
@@ -31,7 +31,7 @@ class WholePlots:
         if study.deterministic:
             return cls()
         if hard:
-            return _inferred(trial, settings, listed(list(hard)))
+            return _inferred(trial, settings, listed(hard))
         if trial.hidden_plots is None:
             return cls()
         if trial.shots or study.order:
@@ -46,7 +46,7 @@ class WholePlots:
 def numbered(*columns: Array) -> Array:
     """A number for each distinct combination of values."""
     codes = [pd.factorize(column, use_na_sentinel=False)[0] for column in columns]
-    return np.unique(codes, axis=1, return_inverse=True)[1].ravel()
+    return setting_index(np.column_stack(codes[::-1]))
 
 
 def _declared(labels: Array, blocks: Array, settings: Array, X: Array) -> WholePlots:

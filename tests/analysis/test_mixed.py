@@ -4,7 +4,8 @@ import pytest
 import statsmodels.formula.api as smf
 from pytest import approx
 
-from optiforge.analysis.mixed import factors, fit_mixed
+from optiforge.analysis.matrices import factors
+from optiforge.analysis.mixed import fit_mixed
 from optiforge.arrays import indicators
 
 

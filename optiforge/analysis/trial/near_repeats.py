@@ -1,8 +1,7 @@
 """Logged actual values scatter about the setting that was dialled in. Such rows are repeats, and must count as that.
 
-Otherwise each is predicted from its twins, and a model of pure noise looks excellent. Rows that follow one
-another show it by their small steps, even where the scatter is wide. In any other order it takes tight clusters.
-Rows stay apart if their differences in setting move a response.
+Otherwise each is predicted from its twins, and a model of pure noise looks excellent. In any order, such rows form
+tight clusters. They stay apart if their differences in setting move a response.
 """
 
 from dataclasses import replace
@@ -10,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
-from scipy.special import chdtri, fdtrc
+from scipy.special import fdtrc
 
 from optiforge.arrays import Array, setting_index
 from optiforge.study import Space, Study
@@ -19,48 +18,12 @@ from optiforge.tables import Runs
 _GAP, _WIDEST = 0.02, 0.08  # of a factor's range in the table: what parts two clusters, and the size of one
 _APART = 7  # clusters lie at least so many times farther from each other than their rows do from their centres
 _LEAST = 3  # fewer clusters can arise by chance
-_CLOSE = 0.2  # of a factor's range in the table: a larger step from row to row is never scatter
-_JUMP = 2.5  # a move to a new set point is so many times a step of scatter; along a search's path, steps are alike
-_STEADY = 2.5  # about a set point, the variance is at most so many times what the steps imply; in a sweep it is more
 _HELD = 0.02  # the standard deviation of a factor at one set point, as a share of its size and of its bounds
 _VISIBLE = 0.2  # the share of a response's variance among would-be repeats that their settings may explain
 _LARGEST = 20  # groups that are also tested one by one
 
 
-def exact_stretches(X: Array, starts: Array) -> Array:
-    """For rows in order, a number for each stretch of equal settings."""
-    return np.cumsum(starts | (np.diff(setting_index(X), prepend=-1) != 0)) - 1
-
-
-def steady_stretches(space: Space, X: Array, starts: Array) -> tuple[Array, Array]:
-    """For rows in order, a number for each stretch at one setting, and the settings without their scatter.
-
-    `starts` marks the rows that begin a stretch in any case.
-    """
-    exact = exact_stretches(X, starts), X
-    Z = _spanned(space, X)
-    steps = np.abs(np.diff(Z, axis=0, prepend=np.inf))
-    close = (steps.max(axis=1) < _CLOSE) & ~starts
-    loose = (steps[close] > 1e-12).sum(axis=0) > 0.3 * close.sum()
-    if close.mean() < 0.6 or not loose.any():
-        return exact
-    sizes = steps[close][:, loose]
-    scatter = np.sqrt(np.mean(np.minimum(sizes, 2.5 * np.quantile(sizes, 0.75, axis=0)) ** 2, axis=0) / 2)
-    W = Z[:, loose] / scatter
-    stretch = _split(W, ~close | (steps[:, ~loose] > 1e-12).any(axis=1))
-    inside = np.diff(stretch) == 0
-    spread = np.sum((W - pd.DataFrame(W).groupby(stretch).transform("mean").to_numpy()) ** 2, axis=0)
-    if inside.mean() < 0.6 or (spread > _STEADY * np.sum(np.diff(W, axis=0)[inside] ** 2, axis=0) / 2).any():
-        return exact
-    lengths = np.linalg.norm(steps[1:], axis=1)
-    if len(jumps := lengths[~inside & ~starts[1:]]) and np.median(jumps) < _JUMP * np.median(lengths[inside]):
-        return exact
-    rows = pd.DataFrame(X).groupby(stretch)
-    errors = np.sqrt(rows.var().mean().to_numpy() * np.mean(1.6 / np.bincount(stretch)))  # of a median
-    return stretch, np.column_stack(list(map(_levels, rows.median().to_numpy().T, errors)))[stretch]
-
-
-def _spanned(space: Space, X: Array) -> Array:
+def spanned(space: Space, X: Array) -> Array:
     """Coordinates in which the rows span 0..1, however wide the bounds are. A factor that was held stays narrow."""
     Z, numbers = space.scaled(X), np.delete(X, list(space.categories), axis=1)
     own = Z[:, : numbers.shape[1]]
@@ -106,32 +69,6 @@ def _explains(terms: Array, y: Array, group: Array, level: float = 1e-3) -> bool
     )
 
 
-def _split(W: Array, starts: Array) -> Array:
-    """Cut each stretch where the means before and after differ most, while that is more than unit scatter explains."""
-    index, sums = np.arange(len(W)), np.cumsum(np.vstack([0 * W[:1], W - W.mean(axis=0)]), axis=0)
-    starts, limit = starts.copy(), chdtri(W.shape[1], 1e-6)
-    for _ in range(60):  # a set point is found long before; what goes on splitting is a sweep
-        stretch, edges = np.cumsum(starts) - 1, np.append(np.flatnonzero(starts), len(W))
-        first, end = edges[stretch], edges[stretch + 1]
-        share = (index - first) / (end - first)
-        bridge = sums[index] - sums[first] - share[:, None] * (sums[end] - sums[first])
-        contrast = np.sum(bridge**2, axis=1) / np.maximum(share * (end - index), 0.1)
-        cuts = (contrast > limit) & (contrast == np.maximum.reduceat(contrast, edges[:-1])[stretch])
-        if not cuts.any():
-            break
-        starts |= cuts
-    return np.asarray(np.cumsum(starts) - 1)
-
-
-def _levels(values: Array, error: float) -> Array:
-    """If a factor's values fall into groups no wider than their error, each group is one level."""
-    order = np.argsort(values)
-    level = np.empty(len(values), int)
-    level[order] = np.cumsum(np.diff(values[order], prepend=values.min()) > 4 * error)
-    centres = pd.Series(values).groupby(level).transform("median").to_numpy()
-    return centres if np.sum((values - centres) ** 2) <= (len(values) - level.max() - 1) * (2 * error) ** 2 else values
-
-
 def pool_near_repeats(study: Study, runs: Runs) -> Runs:
     """If most settings come in tight clusters, the runs with each row moved to its cluster's centre."""
     finished = runs.finished
@@ -157,7 +94,7 @@ def pool_near_repeats(study: Study, runs: Runs) -> Runs:
 def _coordinates(space: Space, X: Array) -> Array:
     """Logarithms keep 1, 2 and 5 apart in a range that reaches 1,000: a ratio of 1.2 makes a gap."""
     sizes = X[:, (X.min(axis=0) >= 0) & (X.max(axis=0) > 0)]
-    return np.hstack([_spanned(space, X), np.log(sizes + 1e-6 * sizes.max(axis=0)) * _GAP / np.log(1.2)])
+    return np.hstack([spanned(space, X), np.log(sizes + 1e-6 * sizes.max(axis=0)) * _GAP / np.log(1.2)])
 
 
 def _clusters(Z: Array) -> Array:

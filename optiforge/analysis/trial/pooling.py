@@ -4,7 +4,9 @@ import numpy as np
 import pandas as pd
 
 from optiforge.analysis.trial import wording
-from optiforge.analysis.trial.near_repeats import exact_stretches, moves_a_response, steady_stretches
+from optiforge.analysis.trial.near_repeats import moves_a_response
+from optiforge.analysis.trial.ordering import stretches
+from optiforge.analysis.trial.set_points import steady_stretches
 from optiforge.analysis.trial.timeline import Timeline, labels
 from optiforge.arrays import Array, setting_index
 from optiforge.study import Study
@@ -32,12 +34,12 @@ def runs_of_rows(
     stretch, X = steady_stretches(study.space, given.X[order], starts)
     back = np.argsort(order)
     if not study.rows and moves_a_response(study, given, X[back]):
-        stretch, X = exact_stretches(given.X[order], starts), given.X[order]
+        stretch, X = stretches(given.X[order], starts), given.X[order]
     lengths = np.bincount(stretch, given.finished[order])
     usual = int(np.quantile(lengths[lengths > 0], 0.5, method="lower"))
     by_cell = (numbers is None or numbered) and len(lengths) == setting_index(X).max() + 1 == study.space.size <= _FEW
     if not study.rows and (by_cell or usual < (_NUMBERED_SHOTS if numbered else _SHOTS)):
-        return singly, given.X, [wording.doubtful_shots(usual)] * (usual >= _DOUBTFUL)
+        return singly, given.X, [wording.doubtful_shots(usual)] if usual >= _DOUBTFUL else []
     if stretch[-1] + 1 == len(stretch):
         return singly, given.X, []
     jitter = not np.array_equal(X, given.X[order])

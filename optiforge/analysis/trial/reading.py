@@ -11,16 +11,9 @@ from optiforge.analysis.trial import wording
 from optiforge.analysis.trial.findings import RunOrder, Shots, misreadings_table
 from optiforge.analysis.trial.misreadings import find_misreadings
 from optiforge.analysis.trial.near_repeats import pool_near_repeats
+from optiforge.analysis.trial.ordering import follows_a_pattern, looks_sorted, rarely_changed, stretches
 from optiforge.analysis.trial.pooling import pool, runs_of_rows
-from optiforge.analysis.trial.run_order import (
-    LEAST_RUNS,
-    MOST_GROUPS,
-    changes_in_time,
-    follows_a_pattern,
-    looks_sorted,
-    rarely_changed,
-    stretches,
-)
+from optiforge.analysis.trial.run_order import LEAST_RUNS, MOST_GROUPS, changes_in_time
 from optiforge.analysis.trial.shots import settle
 from optiforge.analysis.trial.timeline import Timeline, labels, row_number
 from optiforge.arrays import Array, one_thread, setting_index
@@ -78,14 +71,13 @@ class Trial:
         plots = self.hidden_plots if self.whole_plots is None else self.whole_plots
         if self.whole_plots is not None and self.blocks is not None:  # each block may number its whole plots anew
             plots = setting_index(np.column_stack([pd.factorize(self.blocks)[0], pd.factorize(self.whole_plots)[0]]))
-        return {
-            source: codes
-            for source, marks in {"block to block": self.blocks, WHOLE_PLOTS: plots}.items()
-            if marks is not None and not self.study.deterministic
-            if 1
-            < len(set((codes := pd.factorize(marks)[0])[self._sequence]))
-            <= min(MOST_GROUPS, len(self._sequence) - 2)
-        }
+        groups = {}
+        for source, marks in {"block to block": self.blocks, WHOLE_PLOTS: plots}.items():
+            if marks is not None and not self.study.deterministic:
+                codes = pd.factorize(marks)[0]
+                if 1 < len(set(codes[self._sequence])) <= min(MOST_GROUPS, len(self._sequence) - 2):
+                    groups[source] = codes
+        return groups
 
     @cached_property
     def run_order(self) -> dict[str, RunOrder]:
@@ -153,31 +145,21 @@ def as_trial(study: Study, given: Runs) -> Trial:
     if study.order and not timeline.column:
         notes.append(wording.no_order(study.order))
     first = timeline.first_rows(run)
-    pooled = len(first) < len(run)
-
-    y, aside = dict(given.y), []
-    for name in _numbers(study):
-        if study.misreadings != "keep" and study.responses[name].kind == "continuous" and not _simulated(study, given):
-            reasons, doubtful = find_misreadings(study.space, X, y[name], run)
-            notes += wording.doubtful(name, [row_number(given.table, row) for row in np.flatnonzero(doubtful).tolist()])
-            wrong = np.flatnonzero(reasons != "").tolist()
-            aside += [(name, row_number(given.table, row), y[name][row], reasons[row]) for row in wrong]
-            y[name] = np.where(reasons == "", y[name], np.nan)
-    set_aside = misreadings_table(aside)
-    notes += wording.set_aside(set_aside)
+    y, set_aside, doubts = _without_misreadings(study, replace(given, X=X), run)
     runs = rows = replace(given, X=X, y=y)
+    notes += [*doubts, *wording.set_aside(set_aside)]
 
     shots, shot_std, means = {}, {}, {}
-    for name in _numbers(study) if pooled else ():
-        values, order = y[name][timeline.rows], run[timeline.rows]
-        settled, found = settle(values, order)
-        by_run = pd.Series(values).where(settled).groupby(order)
-        means[name] = by_run.mean().to_numpy()
-        if found:
-            shots[name], shot_std[name] = found, by_run.std().to_numpy()
-            with_start_up = pd.Series(values).groupby(order).var().mean()
-            notes += wording.start_up(name, study.responses[name].unit, found, with_start_up)
-    if pooled:
+    if len(first) < len(run):
+        for name in _numbers(study):
+            values, order = y[name][timeline.rows], run[timeline.rows]
+            settled, found = settle(values, order)
+            by_run = pd.Series(values).where(settled).groupby(order)
+            means[name] = by_run.mean().to_numpy()
+            if found:
+                shots[name], shot_std[name] = found, by_run.std().to_numpy()
+                with_start_up = pd.Series(values).groupby(order).var().mean()
+                notes += wording.start_up(name, study.responses[name].unit, found, with_start_up)
         runs = pool(rows, run, first, means)
     if (together := pool_near_repeats(study, runs)) is not runs:
         notes.append(wording.near_repeats(setting_index(together.X[together.finished]).max() + 1))
@@ -195,6 +177,21 @@ def as_trial(study: Study, given: Runs) -> Trial:
         timeline=timeline,
         reading=tuple(notes),
     )
+
+
+def _without_misreadings(study: Study, rows: Runs, run: Array) -> tuple[dict[str, Array], pd.DataFrame, list[str]]:
+    """The responses with their misreadings blank, a table of those, and notes on the doubtful readings that stay."""
+    y, aside = dict(rows.y), []
+    notes: list[str] = []
+    are_checked = study.misreadings != "keep" and not _simulated(study, rows)
+    for name, response in study.measured.items():
+        if are_checked and response.kind == "continuous":
+            reasons, doubtful = find_misreadings(study.space, rows.X, y[name], run)
+            notes += wording.doubtful(name, [row_number(rows.table, row) for row in np.flatnonzero(doubtful).tolist()])
+            wrong = np.flatnonzero(reasons != "").tolist()
+            aside += [(name, row_number(rows.table, row), y[name][row], reasons[row]) for row in wrong]
+            y[name] = np.where(reasons == "", y[name], np.nan)
+    return y, misreadings_table(aside), notes
 
 
 def _simulated(study: Study, runs: Runs) -> bool:

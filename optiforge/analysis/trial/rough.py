@@ -10,6 +10,7 @@ from optiforge.study import Space
 from optiforge.terms import Basis, choose_basis, independent_columns
 
 _MOST_TERMS = 250
+_MOST_CELLS = 2**22  # of the matrix of a quadratic
 
 
 def polynomials(space: Space, X: Array, *, spare: float) -> Iterator[tuple[Encoding, Basis]]:
@@ -19,7 +20,7 @@ def polynomials(space: Space, X: Array, *, spare: float) -> Iterator[tuple[Encod
     Z = encoding.scaled(X)
     plane = encoding.plane_terms
     for terms, size in [("constant", 1), ("linear", plane), ("quadratic", plane * (plane + 1) // 2)]:
-        if size > _MOST_TERMS:
+        if size > _MOST_TERMS or (size > plane and size * len(X) > _MOST_CELLS):
             return
         basis = choose_basis(terms, list(space.factors), levels)
         basis = basis[independent_columns(basis.matrix(Z))]

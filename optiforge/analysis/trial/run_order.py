@@ -1,4 +1,4 @@
-"""Checks in run order: factors that were changed rarely, and steps and drift in what the settings leave over."""
+"""Steps and drift over time, in what the settings leave unexplained."""
 
 from dataclasses import dataclass
 from itertools import compress
@@ -7,54 +7,21 @@ import numpy as np
 import pandas as pd
 from scipy.linalg import orth
 from scipy.spatial import KDTree
-from scipy.special import bdtr, stdtrit
+from scipy.special import stdtrit
 
+from optiforge.analysis.matrices import beyond, span
 from optiforge.analysis.trial.findings import Step, change_columns
+from optiforge.analysis.trial.ordering import patterned, rarely_changed, stretches
 from optiforge.analysis.trial.rough import polynomials
 from optiforge.arrays import Array, indicators, setting_index
 from optiforge.study import Space
-from optiforge.terms import independent_columns
 
 LEAST_RUNS = 12
 MOST_GROUPS = 300  # with more blocks or plots than this, their shifts average out like the error of a run
 _ALARM = 0.005  # the chance of a false step in one response, and that of a false drift
 _MOST_CHANGES = 6
+_MOST_LEVELS = 30  # of a factor in a grid
 _SHORTEST = 4  # runs at one level
-
-
-def rarely_changed(X: Array) -> Array:
-    """Which factors changed less than half as often as in a random order, and by more than chance."""
-    changes = np.count_nonzero(np.diff(X, axis=0), axis=0)
-    counts = [np.unique(column, return_counts=True)[1] for column in X.T]
-    chance = np.array([1 - count @ (count - 1) / (len(X) * (len(X) - 1)) for count in counts])
-    few = (changes > 0) & (changes < np.minimum(chance / 2, 1 / 4) * len(X))
-    return np.asarray(few & (bdtr(changes, len(X) - 1, chance) < _ALARM / X.shape[1]))
-
-
-def stretches(X: Array) -> Array:
-    """A number for each stretch of equal rows."""
-    return np.cumsum(np.diff(setting_index(X), prepend=-1) != 0) - 1
-
-
-def looks_sorted(X: Array, rare: Array) -> bool:
-    """Whether the slow factors run through their levels just once, or any other follows a pattern and not chance."""
-    once = rare.any() and stretches(X[:, rare])[-1] == setting_index(X[:, rare]).max()
-    return bool(once) or follows_a_pattern(X, rare)
-
-
-def follows_a_pattern(X: Array, rare: Array) -> bool:
-    """Whether the factors that changed often were not randomized either, as in a design's standard order."""
-    if rare.all():
-        return True
-    within = ~np.diff(X[:, rare], axis=0).any(axis=1)
-    for column in X[:, ~rare & (np.ptp(X, axis=0) > 0)].T:
-        if abs((moves := np.sign(np.diff(column))[within]).sum()) == np.count_nonzero(moves) > 4:  # the second sort key
-            return True
-        ranks = pd.Series(column).rank().to_numpy() - (len(X) + 1) / 2
-        likeness = max(abs(ranks[lag:] @ ranks[:-lag]) / (ranks @ ranks) for lag in range(1, min(len(X) // 3, 12) + 1))
-        if likeness > max(3.5 / np.sqrt(len(X)), 0.2):
-            return True
-    return False
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,15 +32,14 @@ class _Residuals:
     left: Array
 
     def beside(self, columns: Array) -> "_Residuals":
-        new = orth(columns - self.Q @ (self.Q.T @ columns)) if columns.size else columns
-        return _Residuals(np.hstack([self.Q, new]), self.left - new @ (new.T @ self.left))
+        new = orth(beyond(self.Q, columns)) if columns.size else columns
+        return _Residuals(np.hstack([self.Q, new]), beyond(new, self.left))
 
     def strongest(self, taken: list[int]) -> tuple[int, float]:
         """The change that explains most, and its t over the critical t."""
         n, dof = len(self.Q), len(self.Q) - self.Q.shape[1] - 1
         reach = 4.5 * np.quantile(np.abs(self.left), 0.7)  # so that one wild run is no step
-        left = np.clip(self.left, -reach, reach)
-        left = left - self.Q @ (self.Q.T @ left)
+        left = beyond(self.Q, np.clip(self.left, -reach, reach))
         index, ramp = np.arange(n), np.linspace(-1, 1, n)
         sums = np.append(ramp @ left, np.cumsum(left)[:-1])
         lengths = index - np.append(0, np.square(np.cumsum(self.Q, axis=0)[:-1]).sum(axis=1))
@@ -94,50 +60,53 @@ class _Residuals:
 
 def changes_in_time(space: Space, X: Array, y: Array, groups: list[Array]) -> tuple[Array, tuple[Step, ...], float]:
     """The residuals of runs in order, their steps and their drift. A shift between `groups` is neither."""
-    known, y = _known(space, X, groups), y - y.mean()
-    visit = stretches(np.column_stack([X, *groups]))
-    if visit[-1] < 0.6 * len(X):  # repeats in a row share the polynomial's misfit, which would pass for a level
-        first, means = np.flatnonzero(np.diff(visit, prepend=-1)), np.bincount(visit, y) / np.bincount(visit)
-        found = first[
-            _changes(space, X[first], means, _known(space, X[first], [one[first] for one in groups]))
-        ].tolist()
-    else:
-        found = _changes(space, X, y, known)
-    residuals, sizes = _estimates(known, change_columns(found, len(y)), y)
-    size = dict(zip(found, sizes.tolist(), strict=True))
-    return residuals - residuals.mean(), tuple(Step(at, size[at]) for at in sorted(found) if at), size.get(0, 0.0)
+    y, visit = y - y.mean(), stretches(np.column_stack([X, *groups]))
+    if visit[-1] >= 0.6 * len(X):  # otherwise repeats in a row share the polynomial's misfit, and count once
+        visit = np.arange(len(X))
+    first, means = np.flatnonzero(np.diff(visit, prepend=-1)), np.bincount(visit, y) / np.bincount(visit)
+    found = _changes(space, X[first], means, [labels[first] for labels in groups])
+    sizes = {int(first[at]): size for at, size in found.items()}
+    trend = change_columns(list(sizes), len(y)) @ list(sizes.values())
+    residuals = beyond(_known(space, X, groups), y - trend) + trend
+    return residuals - residuals.mean(), tuple(Step(at, sizes[at]) for at in sorted(sizes) if at), sizes.get(0, 0.0)
 
 
 def _known(space: Space, X: Array, groups: list[Array]) -> Array:
-    """The columns of the settings' effects and of the groups' shifts."""
+    """Orthonormal columns for the settings' effects and the groups' shifts."""
     *_, (encoding, basis) = polynomials(space, X, spare=max(8, len(X) / 3))
-    known = np.hstack([basis.matrix(encoding.scaled(X)), *map(indicators, groups)])
-    return known[:, independent_columns(known)]
+    return span(np.hstack([basis.matrix(encoding.scaled(X)), *map(indicators, groups)]))
 
 
-def _estimates(known: Array, columns: Array, y: Array) -> tuple[Array, Array]:
-    """What the known columns leave when they are fitted together with the changes, and the sizes of the changes."""
-    estimates = np.linalg.lstsq(np.hstack([known, columns]), y)[0]
-    return y - known @ estimates[: known.shape[1]], estimates[known.shape[1] :]
+def _grid_points(X: Array, rare: Array) -> Array:
+    """A number for each combination of the factors that ran through a few levels in a fixed order.
+
+    Their levels tell the time, so any misfit of the polynomial in them would pass for a change. Only runs at one such
+    combination can be compared.
+    """
+    few = np.array([len(np.unique(column)) <= min(len(X) / 2, _MOST_LEVELS) for column in X.T])
+    fixed = few & patterned(X, rare)
+    return setting_index(X[:, fixed | rare]) if fixed.any() else np.zeros(len(X), int)
 
 
-def _changes(space: Space, X: Array, y: Array, known: Array) -> list[int]:
-    """The changes that are significant, and that no effect of the settings could be mistaken for."""
-    Q = np.linalg.qr(known)[0]
-    plain = _Residuals(Q, y - Q @ (Q.T @ y))
-    if len(y) < LEAST_RUNS or plain.left.std() <= 1e-9 * y.std() or not (found := _search(plain)):
-        return []
-    if _homing(space.scaled(X)):
-        return []
+def _changes(space: Space, X: Array, y: Array, groups: list[Array]) -> dict[int, float]:
+    """The changes that are significant, and that no effect of the settings could be mistaken for, with their sizes."""
+    if len(y) < LEAST_RUNS or (points := _grid_points(X, rare := rarely_changed(X))).max() >= MOST_GROUPS:
+        return {}
+    Q, Z = _known(space, X, [*groups, points]), space.scaled(X)
+    plain = _Residuals(Q, beyond(Q, y))
+    if plain.left.std() <= 1e-9 * y.std() or not (found := _search(plain)) or _homing(Z):
+        return {}
     found = list(compress(found, ~_follow_a_factor(X, found)))
-    if found and not (rare := rarely_changed(X)).all():
+    if found and not rare.all():
         found = list(compress(found, _mixed(space.scaled(X * ~rare), change_columns(found, len(y)))))
     while found:
-        residuals, sizes = _estimates(known, columns := change_columns(found, len(y)), y)
-        if (real := _seen_nearby(space.scaled(X), residuals, columns, sizes)).all():
-            break
+        columns = change_columns(found, len(y))
+        sizes = np.linalg.lstsq(beyond(Q, columns), plain.left)[0]
+        residuals = beyond(Q, y - columns @ sizes) + columns @ sizes
+        if (real := _seen_nearby(Z, residuals, columns, sizes)).all():
+            return dict(zip(found, sizes.tolist(), strict=True))
         found = list(compress(found, real))
-    return found
+    return {}
 
 
 def _search(plain: _Residuals) -> list[int]:

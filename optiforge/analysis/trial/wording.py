@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from optiforge.analysis.phrases import amount, listed
+from optiforge.analysis.phrases import amount
 from optiforge.analysis.trial.findings import RunOrder, Shots
+from optiforge.errors import listed
 
 _LISTED = 20
 
@@ -39,13 +40,15 @@ def set_aside(readings: pd.DataFrame) -> Iterator[str]:
         count = (
             f"{len(rows)} misreadings are set aside, in rows" if len(rows) > 1 else "1 misreading is set aside, in row"
         )
-        listed = _listed(rows.tolist())
-        yield f'{name}: {count} {listed}. To keep every reading, write misreadings = "keep" in the study file.'
+        yield (
+            f"{name}: {count} {listed(rows, _LISTED)}. "
+            'To keep every reading, write misreadings = "keep" in the study file.'
+        )
 
 
 def doubtful(name: str, rows: list[int]) -> Iterator[str]:
     if rows:
-        which = f"readings in rows {_listed(rows)} are" if len(rows) > 1 else f"reading in row {rows[0]} is"
+        which = f"readings in rows {listed(rows, _LISTED)} are" if len(rows) > 1 else f"reading in row {rows[0]} is"
         yield (
             f"{name}: the {which} far from all others, but may be real, as a short shot is. Such a reading is kept, "
             "and weighs heavily on the results. Check it, and clear the cell if it is wrong."
@@ -83,7 +86,3 @@ def changes(name: str, unit: str, order: RunOrder) -> Iterator[str]:
             f"{name} {', and '.join(found)}. No setting explains that: "
             "look for what else changed, such as the material lot, the room or a gauge."
         )
-
-
-def _listed(rows: list[int]) -> str:
-    return ", ".join(map(str, rows[:_LISTED])) + (f" and {len(rows) - _LISTED} more" * (len(rows) > _LISTED))
