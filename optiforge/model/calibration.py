@@ -15,6 +15,7 @@ _MANY = 150  # degrees of freedom at which the observed 90 % quantile counts as 
 _LUCK = 2.5  # standard errors of the kurtosis of normal errors; only what lies beyond counts as a heavy tail
 _TAKEN = 0.5  # of kriging's own error at the runs: on average, the noise that it has taken for signal
 _MOST_MOVED = 0.5  # of the mean's error
+_AMPLE = 4  # settings for each coefficient of a plane, from which held-out errors speak for themselves
 
 
 @dataclass(frozen=True)
@@ -54,8 +55,26 @@ class Calibration:
         _, variance, noise = self.apply(at_runs)
         return replace(self, masked=float(max(freedom * _TAKEN * variance.mean(), least_noise - noise.mean())))
 
+    def guarded(self, scarcity: float) -> Calibration:
+        """With so few runs that a surrogate can fit them by luck, small held-out errors do not narrow its own claim."""
+        return self._scaled(min(self.gain, 1) ** -scarcity) if self.gain else self
+
+    def at_least(self, least: float, variance: float) -> Calibration:
+        """With a squared scale of `least` or more where the surrogate claims this `variance`."""
+        if (scale := self.gain * variance + self.floor) >= least:
+            return self
+        return self._scaled(least / scale) if scale > 1e-30 * least else replace(self, floor=least)
+
     def quantile(self, probability: float) -> float:
         return float(stdtrit(self.dof, probability))
+
+    def _scaled(self, factor: float) -> Calibration:
+        return replace(self, gain=self.gain * factor, floor=self.floor * factor)
+
+
+def scarcity(runs: int, terms: int) -> float:
+    """1 if the runs just determine a plane with so many `terms`, and down to 0 for several times as many."""
+    return float(np.clip((_AMPLE - runs / terms) / (_AMPLE - 1), 0, 1))
 
 
 def _student(z: Array, weights: Array, dof: float) -> tuple[float, float]:

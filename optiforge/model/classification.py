@@ -11,10 +11,10 @@ from optiforge.errors import InputError, unknown
 from optiforge.model import verdicts
 from optiforge.model.cells import FEW_CELLS, shares_differ
 from optiforge.model.fits import ClassFit, class_probabilities
-from optiforge.model.lesson import Lesson, label
+from optiforge.model.lesson import BY_ROW, Lesson, label
 from optiforge.model.validation import ClassValidation
 from optiforge.predictors import Moments
-from optiforge.surrogates import AutoSurrogate, Kriging
+from optiforge.surrogates import AutoSurrogate, Kriging, Surrogate
 from optiforge.surrogates.probit import ProbitKriging
 
 MAX_CLASSES = 20
@@ -30,21 +30,24 @@ def fit_class(lesson: Lesson, labels: Array) -> ClassFit:
         raise unknown(f"target class of {lesson.name} (no run has it)", target, classes)
     if len(classes) > MAX_CLASSES:
         raise InputError(f"{lesson.name} has {len(classes)} different classes; the limit is {MAX_CLASSES}")
-    by_row = lesson.complete and lesson.settings <= (FEW_CELLS if lesson.cells else 2)
-    learn = lesson.by_row if by_row else _with_probit(lesson).by_setting
-    indicators = (codes == np.arange(len(classes))[:, None]).astype(float)
-    surrogates, held_out = zip(*map(learn, indicators[1:] if len(classes) == 2 else indicators), strict=True)
-    moments = [one.moments for one in held_out]
-    steepest = _PROBIT_SLOPE if isinstance(surrogates[0], ProbitKriging) else _STEEPEST
-    slope, offsets = _link(moments, indicators.T, np.ones(len(codes)) if by_row else lesson.weights, steepest)
-
-    chances = class_probabilities(moments, slope, offsets)
-    misses = np.linalg.norm(indicators.T - chances, axis=1)
-    baseline = np.linalg.norm([y - lesson.plain_mean(y) for y in indicators], axis=0)
-    informative = len(classes) > 1 and (
-        shares_differ(lesson.setting, codes) if by_row else lesson.beats(misses, baseline)
-    )
-    validation = ClassValidation(labels, classes[chances.argmax(axis=1)], held_out[0].method, float(np.mean(misses**2)))
+    lesson, indicators = _with_probit(lesson), (codes == np.arange(len(classes))[:, None]).astype(float)
+    learnt = indicators[1:] if len(classes) == 2 else indicators
+    if lesson.complete and lesson.settings <= FEW_CELLS:  # no setting says much of another, so each keeps its rows
+        surrogates, method = tuple(lesson.fitted(lesson.template_for(y), y) for y in learnt), BY_ROW
+        moments = [surrogate.predictor_.moments(lesson.X) for surrogate in surrogates]
+        slope, offsets = _link(moments, indicators.T, np.ones(len(codes)), surrogates[0])
+        chances = _shares_among_repeats(indicators.T, lesson.setting)
+        misses = np.linalg.norm(indicators.T - chances, axis=1)
+        informative = shares_differ(lesson.setting, codes)
+    else:
+        surrogates, held_out = zip(*map(lesson.by_setting, learnt), strict=True)
+        moments, method = [one.moments for one in held_out], held_out[0].method
+        slope, offsets = _link(moments, indicators.T, lesson.weights, surrogates[0])
+        chances = class_probabilities(moments, slope, offsets)
+        misses = np.linalg.norm(indicators.T - chances, axis=1)
+        baseline = np.linalg.norm([y - lesson.plain_mean(y) for y in indicators], axis=0)
+        informative = len(classes) > 1 and lesson.beats(misses, baseline)
+    validation = ClassValidation(labels, classes[chances.argmax(axis=1)], method, float(np.mean(misses**2)))
     summary = (
         f"Fitted with {surrogates[0].describe()}. It names the right class in {validation.accuracy:.0%} of the runs "
         f"({validation.method}), where always naming the commonest gets {indicators.mean(axis=1).max():.0%}."
@@ -72,8 +75,14 @@ def _with_probit(lesson: Lesson) -> Lesson:
     return replace(lesson, template=ProbitKriging(**options | {"categorical": template.categorical}))
 
 
-def _link(held_out: list[Moments], indicators: Array, weights: Array, steepest: float) -> tuple[float, Array]:
-    """The slope and offsets that make the held-out classes most likely.
+def _shares_among_repeats(indicators: Array, setting: Array) -> Array:
+    """For each row, the classes' shares among the others of its setting, with the overall shares as one more."""
+    others = pd.DataFrame(indicators).groupby(setting).transform("sum").to_numpy() - indicators
+    return (others + indicators.mean(axis=0)) / np.bincount(setting)[setting, None]
+
+
+def _link(scores: list[Moments], indicators: Array, weights: Array, surrogate: Surrogate) -> tuple[float, Array]:
+    """The slope and offsets that make the rows' classes most likely.
 
     As in Platt (1999), a class seen n times counts as (n + 1) / (n + 2) certain, so few runs never give certainty.
     """
@@ -81,9 +90,10 @@ def _link(held_out: list[Moments], indicators: Array, weights: Array, steepest: 
     targets = indicators * (1 - doubt) + (1 - indicators) * doubt / max(indicators.shape[1] - 1, 1)
 
     def cost(link: Array) -> float:
-        chances = np.maximum(class_probabilities(held_out, link[0], link[1:]), 1e-300)
+        chances = np.maximum(class_probabilities(scores, link[0], link[1:]), 1e-300)
         return float(-weights @ (targets * np.log(chances)).sum(axis=1) + 0.01 * link[1:] @ link[1:])
 
+    steepest = _PROBIT_SLOPE if isinstance(surrogate, ProbitKriging) else _STEEPEST
     start = np.append(_PROBIT_SLOPE, np.zeros(indicators.shape[1]))
     link = minimize(cost, start, bounds=[(0, steepest)] + [(None, None)] * indicators.shape[1]).x
     return float(link[0]), link[1:]

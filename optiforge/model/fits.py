@@ -19,7 +19,7 @@ _LEAST_RUN_SHARE = 0.1  # of the variance of a run's mean; a difference of two e
 
 At = Callable[[Predictor], Moments]  # gives any predictor's moments at some settings
 
-LEAST_DOF = 3  # with fewer, two blocks or one step would allow a scatter many times that of all the data
+LEAST_DOF = 3  # for a bound on the yield; with fewer, no trial with two blocks or one step would get a window
 
 
 class Noise(NamedTuple):
@@ -64,7 +64,7 @@ class NumberFit(_Fit):
     unrepeated: float = 0.0  # the variance of a run beyond that scatter
     shifts: Shifts | None = None
     run_order: RunOrder | None = None  # if the order is known
-    dofs: dict[str, float] = field(default_factory=dict)  # see `dof`
+    dofs: dict[str, float] = field(default_factory=dict)  # see `t_dof`
 
     def moments(self, X: Array) -> Moments:
         """The true long-run mean, the variance of its error, and the variance of a new row of the table about it."""
@@ -89,9 +89,13 @@ class NumberFit(_Fit):
             return moments.total - (self.shots.start_up_variance if self.shots else 0) + self.part_variance(X)
         return moments.variance if of == "mean" else moments.total
 
-    def dof(self, of: str) -> float:
+    def t_dof(self, of: str) -> float:
         """The degrees of freedom of the t distribution that goes with `variance`."""
         return self.dofs.get(of, self.calibration.dof)
+
+    def dof(self, of: str) -> float:
+        """`t_dof` for a bound on the yield: at least `LEAST_DOF`, if it joins several sources of variation."""
+        return max(self.t_dof(of), LEAST_DOF if self.dofs else 0)
 
     def part_variance(self, X: Array) -> Array:
         """The expected variance between the parts of one row."""

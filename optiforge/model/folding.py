@@ -7,7 +7,7 @@ import pandas as pd
 
 from optiforge.analysis.trial.timeline import as_times
 from optiforge.arrays import Array
-from optiforge.errors import InputError
+from optiforge.errors import InputError, whole_number
 from optiforge.study import Study
 from optiforge.surrogates.folds import folds_by_setting
 from optiforge.tables import Runs
@@ -24,10 +24,8 @@ class Folds:
 
 def choose_folds(study: Study, runs: Runs, rows: Array, folds: int | str | None) -> Folds:
     """`folds` is None for the default, a number of folds, "time", or a column whose values are held out in turn."""
-    if folds is None or isinstance(folds, int | np.integer):
-        if folds is not None and folds < 2:
-            raise InputError(f"folds must be at least 2, got {folds}")
-        index = folds_by_setting(runs.X[rows], folds)
+    if not isinstance(folds, str):
+        index = folds_by_setting(runs.X[rows], None if folds is None else whole_number("folds", folds, least=2))
         return Folds(index, f"{index.max() + 1}-fold cross-validation by setting")
     if folds == "time" and "time" not in runs.table:
         rank = _ranks(runs, study.order, rows) if study.order else np.arange(rows.sum())

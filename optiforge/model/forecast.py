@@ -166,7 +166,7 @@ class Forecast:
         return self._variances[name]
 
     def _dof(self, name: str) -> float:
-        return min((self.numbers[source].dof(self.of) for source in self.study.sources(Name(name))), default=1e9)
+        return min((self.numbers[source].t_dof(self.of) for source in self.study.sources(Name(name))), default=1e9)
 
     def _quantile(self, name: str, probability: float) -> float:
         return float(stdtrit(self._dof(name), probability))

@@ -23,6 +23,8 @@ from optiforge.surrogates.centre import repeated_centre, row_by_row
 from optiforge.surrogates.folds import cross_validate, splits
 from optiforge.surrogates.repeats import Repeats
 
+BY_ROW = "leaving out one row at a time, as every possible setting was run"
+
 _NAMES = {backend: name for name, backend in SURROGATES.items()}
 
 
@@ -70,15 +72,20 @@ class Lesson:
     def automatic(self) -> bool:
         return type(self.template) is AutoSurrogate
 
+    def template_for(self, y: Array) -> Surrogate:
+        return self.template if np.ptp(y) else ResponseSurface(terms="constant")
+
+    def fitted(self, template: Surrogate, y: Array) -> Surrogate:
+        with self._blaming(template):
+            return clone(template).fit(self.inputs, y)
+
     def by_setting(self, y: Array) -> tuple[Surrogate, HeldOut]:
         """The fitted template, and each row as predicted without any row of its setting."""
-        template = self.template if np.ptp(y) else ResponseSurface(terms="constant")
+        template = self.template_for(y)
+        surrogate = self.fitted(template, y)
         with self._blaming(template):
-            surrogate = clone(template).fit(self.inputs, y)
-            held_out = None if self.refit else surrogate.held_out()
-            held_out = held_out or HeldOut(
-                cross_validate(template, self.inputs, y, self.folds.index), self.folds.method
-            )
+            if self.refit or not (held_out := surrogate.held_out()):
+                held_out = HeldOut(cross_validate(template, self.inputs, y, self.folds.index), self.folds.method)
         runs = Repeats.of(self.X, y)
         if (centre := repeated_centre(runs)).any():
             moments = row_by_row(held_out.moments, surrogate.predictor_, runs, y, centre)
@@ -87,15 +94,9 @@ class Lesson:
 
     def by_row(self, y: Array) -> tuple[Surrogate, HeldOut]:
         """For a complete design: the fitted `cells` or template, and each row as predicted by all the others."""
-        template = self.cells or self.template
-        with self._blaming(template):
-            surrogate = clone(template).fit(self.inputs, y)
-        moments = row_by_row(
-            Moments(y, y, y), surrogate.predictor_, Repeats.of(self.X, y), y, np.ones(self.settings, bool)
-        )
-        return surrogate, self._finite(
-            HeldOut(moments, "leaving out one row at a time, as every possible setting was run")
-        )
+        surrogate, every = self.fitted(self.cells or self.template_for(y), y), np.ones(self.settings, bool)
+        moments = row_by_row(Moments(y, y, y), surrogate.predictor_, Repeats.of(self.X, y), y, every)
+        return surrogate, self._finite(HeldOut(moments, BY_ROW))
 
     def plain_mean(self, y: Array) -> Array:
         """Each row as predicted by the mean of the settings that it was held out from."""

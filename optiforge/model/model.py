@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from itertools import product
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -31,6 +30,7 @@ if TYPE_CHECKING:
     from optiforge.model.export import Export
 
 _BATCH = 4096
+_MOST_TRIED = 1000  # runs, up to which `load` tries the intervals too
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,8 +47,10 @@ class Model:
     def predict(self, points: Points) -> pd.DataFrame:
         """One column for each response. Points that no run supports raise an `ExtrapolationWarning`."""
         values = self._columns(points, lambda at: {name: at.values[name] for name in self.study.responses})
-        counts = [name for name, response in self.study.responses.items() if response.kind == "count"]
         table = _table(values, points)
+        if all(response.kind == "continuous" for response in self.study.responses.values()):
+            return table
+        counts = [name for name, response in self.study.responses.items() if response.kind == "count"]
         return table.astype(dict.fromkeys(counts, "int64")).infer_objects()
 
     def interval(self, points: Points, level: float = 0.9, *, of: str = "row") -> pd.DataFrame:
@@ -123,11 +125,14 @@ class Model:
             response.pop("physics", None)  # the fit holds it, and no file should name code to run
         write_archive(path, {part.name: getattr(self, part.name) for part in fields(self)} | {"study": study})
 
-    def export(self, path: PathLike) -> Export:
-        """Write the predictions as a .py file, a .c file or an .xlsx workbook that works without optiforge."""
+    def export(self, path: PathLike, *, allow_rough: bool = False) -> Export:
+        """Write the predictions as a .py file, a .c file or an .xlsx workbook that works without optiforge.
+
+        A file that would be far from `predict` is refused, unless `allow_rough`.
+        """
         from optiforge.model.export import write_export
 
-        return write_export(self, path)
+        return write_export(self, path, allow_rough=allow_rough)
 
     def __repr__(self) -> str:
         lines = [f"{name}: {fit.summary}" for name, fit in self.fits.items()]
@@ -150,6 +155,15 @@ class Model:
         parts = [read(Forecast(self.study, self.fits, batch, of, unsure)) for batch in batches]
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
+    def _try_out(self) -> None:
+        """Parts that do not fit together fail here, not later. A large model's intervals would take seconds."""
+        X = self.X[np.arange(5) % len(self.X)]
+        unsure = self._numeric if len(self.X) <= _MOST_TRIED else []
+        forecast = Forecast(self.study, self.fits, X, "part", unsure)
+        _table(forecast.values, X), self._extrapolation(X), self.validation, self.constants, repr(self)
+        for name in unsure:
+            forecast.interval(name, 0.9)
+
     @cached_property
     def _support(self) -> Support:
         return Support(self.study.space, self.X)
@@ -168,18 +182,10 @@ def load(path: PathLike, *, physics: Functions = None) -> Model:
     content = read_archive(path, physics)
     try:
         model = Model(Study.from_dict(content.pop("study")), **content)
-        _try_out(model)
+        model._try_out()
     except Exception as error:
         raise InputError(f"{path} is damaged ({error})") from error
     return model
-
-
-def _try_out(model: Model) -> None:
-    """Parts that do not fit together fail here, not later. A large model's intervals would take seconds."""
-    X = model.X[np.arange(5) % len(model.X)]
-    _table(model.forecast(X).values, X), model._extrapolation(X), model.validation, model.constants, repr(model)
-    for name, of in product(model._numeric, ("row", "part")) if len(model.X) <= 1000 else ():
-        model.forecast(X, of).interval(name, 0.9)
 
 
 def _table(columns: Mapping[str, Array], points: Points | Array) -> pd.DataFrame:

@@ -6,9 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from optiforge.analysis.trial.reading import Trial
-from optiforge.arrays import Array, one_thread
+from optiforge.arrays import Array, one_thread, setting_index
 from optiforge.model import verdicts
-from optiforge.model.calibration import Calibration
+from optiforge.model.calibration import Calibration, scarcity
 from optiforge.model.cells import FEW_CELLS, settings_differ
 from optiforge.model.fits import NumberFit
 from optiforge.model.lesson import Lesson, label
@@ -22,6 +22,8 @@ from optiforge.surrogates.centre import lone_levels, row_by_row
 from optiforge.surrogates.repeats import Repeats
 
 _PARTS = 5  # of the settings; the coverage of each is found with a calibration on the rest
+_UNSEEN = 0.2  # of a response's standard deviation: the curvature and interactions that a saturated design may hide
+_PROBES = 100
 
 
 def fit_number(lesson: Lesson, trial: Trial) -> NumberFit:
@@ -171,7 +173,29 @@ class _Exam:
         runs, left = self.runs, 1 - (self.adjusted.spent if self.adjusted else 0)
         dof = runs.dof if self.kept.all() else len(runs) - self.held_out.spent + min(runs.dof, len(runs))
         parts = self._errors[rows] / np.sqrt(left), self.held_out.moments.total[rows], self.lesson.weights[rows]
-        return Calibration.fit(*parts, dof=max(dof * left, 1), exact=self.lesson.exact)
+        calibration = Calibration.fit(*parts, dof=max(dof * left, 1), exact=self.lesson.exact).guarded(self._scarcity)
+        if self.lesson.exact and self._scarcity and (variance := self._between_runs) is not None:
+            return calibration.at_least((_UNSEEN * self._scarcity) ** 2 * runs.y.var(ddof=1), variance)
+        return calibration
+
+    @cached_property
+    def _scarcity(self) -> float:
+        """Zero where every setting is known, or where physics and not the runs gives the response its shape."""
+        if self.kept.all() or self._response.physics:
+            return 0.0
+        runs, levels = self.runs, self.surrogate.encoding_.levels
+        terms = 1 + np.maximum(levels - 1, 1) @ (np.ptp(runs.X, axis=0) > 0)
+        return scarcity(len(runs) + (0 if self.lesson.exact else min(runs.dof, len(runs))), terms)
+
+    @cached_property
+    def _between_runs(self) -> float | None:
+        """The mean variance that the surrogate claims at new settings among the runs; None if there are none."""
+        X = self.runs.X
+        probes = np.random.default_rng(0).uniform(X.min(axis=0), X.max(axis=0), (_PROBES, X.shape[1]))
+        probes = self.lesson.study.space.snap(probes)
+        index = setting_index(np.vstack([X, probes]))
+        new = probes[~np.isin(index[len(X) :], index[: len(X)])]
+        return float(self.surrogate.predictor_.moments(new).total.mean()) if len(new) else None
 
     def _coverage(self) -> float:
         """The share of rows, shifts and all, inside their 90 % intervals."""

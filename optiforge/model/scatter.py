@@ -9,7 +9,7 @@ from scipy.stats import levene
 
 from optiforge.analysis.trial.rough import polynomials
 from optiforge.arrays import Array
-from optiforge.model.fits import LEAST_DOF, Noise, NumberFit
+from optiforge.model.fits import Noise, NumberFit
 from optiforge.predictors import KernelSum, Predictor
 from optiforge.study import Study
 from optiforge.surrogates import Kriging
@@ -83,4 +83,4 @@ def joint_dofs(fit: NumberFit, X: Array) -> dict[str, float]:
 def _satterthwaite(sources: list[Noise]) -> float:
     variances, dofs = np.array([(source.variance.mean(), source.dof) for source in sources]).T
     shares = (variances + 1e-300) / np.sum(variances + 1e-300)
-    return max(float(1 / np.sum(shares**2 / dofs)), LEAST_DOF)
+    return float(1 / np.sum(shares**2 / dofs))

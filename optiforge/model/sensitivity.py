@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 
 from optiforge.arrays import Array
-from optiforge.errors import check_seed
+from optiforge.errors import check_seed, whole_number
 from optiforge.study import Space
+
+_MOST_SAMPLES = 2**20
 
 
 def sobol_indices(
@@ -20,6 +22,7 @@ def sobol_indices(
     from scipy.stats import qmc
 
     check_seed(seed)
+    samples = whole_number("samples", samples, most=_MOST_SAMPLES)
     inputs = len(space.factors)
     U = qmc.Sobol(2 * inputs, rng=np.random.default_rng(seed)).random_base2(max(samples - 1, 1).bit_length())
     A, B = space.from_unit(U[:, :inputs]), space.from_unit(U[:, inputs:])

@@ -10,6 +10,7 @@ from scipy import stats
 import optiforge as of
 
 DESIGNS = {
+    "two materials": ({"a": list("AB")}, 8),
     "one way": ({"a": list("ABC")}, 10),
     "2 x 3": ({"a": list("AB"), "b": list("XYZ")}, 4),
     "2^2": ({"a": [1, 2], "b": [10, 20]}, 4),
@@ -68,3 +69,22 @@ def test_a_level_that_one_setting_has_leaves_the_error_near_the_noise(repeats, s
     assert model.fits["y"].informative
     assert model.predict(points)["y"].tolist() == pytest.approx([5, table.y[20:].mean()], abs=0.7)
     assert np.ptp(model.interval(points).to_numpy(), axis=1) == pytest.approx([3.5, 4.5], rel=0.4)
+
+
+def test_two_settings_need_repeats_and_cannot_be_held_out():
+    study, table, cells = replicated(*DESIGNS["two materials"], effect=30)
+    with pytest.raises(of.InputError, match="run each twice"):
+        of.fit(study, table.drop_duplicates("a"))
+    with pytest.raises(of.InputError, match="without folds"):
+        of.fit(study, table, folds=2)
+    assert of.fit(study, table.assign(y=0.1)).predict(cells)["y"].tolist() == [0.1, 0.1]
+
+
+@pytest.mark.parametrize(("good", "differ"), [([36, 12], True), ([38, 20, 4], True), ([20, 22], False)])
+def test_each_material_gets_its_own_share_of_a_class(good, differ):
+    levels = list("ABC")[: len(good)]
+    study = of.Study(factors={"a": {"levels": levels}}, responses={"c": {"kind": "class"}})
+    labels = np.where(np.arange(40)[:, None] < good, "good", "scrap")
+    model = of.fit(study, pd.DataFrame({"a": levels * 40, "c": labels.ravel()}))
+    assert model.probabilities({"a": levels})["c=good"].tolist() == pytest.approx(np.divide(good, 40), abs=0.04)
+    assert model.fits["c"].informative == differ

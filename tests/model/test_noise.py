@@ -62,3 +62,16 @@ def test_a_few_settings_with_many_repeats_each_have_their_own_scatter():
     y = np.random.default_rng(0).normal([0, 1, 2], [0.1, 0.1, 1], (20, 3))
     model = of.fit(study, pd.DataFrame({"grade": list("ABC") * 20, "y": y.ravel()}))
     assert noise(model, [[0], [1], [2]]) == pytest.approx(y.std(axis=0, ddof=1), rel=0.25)
+
+
+def test_a_saturated_design_of_exact_runs_allows_for_what_it_cannot_see():
+    study = of.Study(factors={name: {"low": -1, "high": 1} for name in "abc"}, responses={"y": {}}, deterministic=True)
+    X, covered = np.vstack([np.zeros(3), np.eye(3), -np.eye(3)]), []
+    for rng in map(np.random.default_rng, range(6)):
+        points, slopes = rng.uniform(-1, 1, (100, 3)), rng.normal(size=3)
+        y, truth = (x @ slopes + 0.3 * x[:, 0] * x[:, 1] + 0.05 * x[:, 2] ** 2 for x in (X, points))
+        model = of.fit(study, study.space.decode(X).assign(y=y))
+        low, high = model.forecast(points).interval("y", 0.9)
+        covered.append((low < truth) & (truth < high))
+        assert np.ptp(model.forecast(X).interval("y", 0.9), axis=0).max() < 0.05 * np.mean(high - low)
+    assert np.mean(covered) > 0.85

@@ -115,3 +115,13 @@ def test_suggest_and_the_command_line_see_the_same_runs(tmp_path):
     [found] = json.loads(CliRunner().invoke(app, ["fit", str(path), "--json"]).stdout)["set_aside"]
     assert (found["response"], found["row"], found["value"]) == ("y", 42, 0.002)
     assert found["reason"] in CliRunner().invoke(app, ["fit", str(path)]).stdout
+
+
+def test_after_a_single_step_intervals_cover_runs_at_yet_another_level():
+    covered = []
+    for rng in map(np.random.default_rng, range(40)):
+        late, points = np.arange(40) >= rng.integers(10, 30), rng.random((100, 2))
+        model = fit(plant(rng.random((40, 2)), rng, shift=rng.normal(0, 2, 2)[1 * late], order=range(40)))
+        low, high = model.forecast(points).interval("y", 0.9)
+        covered.append(plant(points, rng, shift=rng.normal(0, 2, 100)).y.between(low, high).mean())
+    assert 0.85 < np.mean(covered) < 0.97

@@ -3,12 +3,13 @@
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from optiforge.arrays import Array
-from optiforge.errors import InputError, OptiforgeWarning, look_up
+from optiforge.errors import InputError, OptiforgeWarning, listed, look_up
 from optiforge.files import PathLike, naming, read_bytes, write_bytes
 from optiforge.formula import Name
 from optiforge.model.export.c import C
@@ -16,8 +17,9 @@ from optiforge.model.export.contents import Contents, Format
 from optiforge.model.export.listing import Listing
 from optiforge.model.export.outline import Outline
 from optiforge.model.export.python import PYTHON
-from optiforge.model.export.stand_ins import StandIns, deviations, in_words
+from optiforge.model.export.stand_ins import CODE, LARGE, PHYSICS, StandIns, deviations, in_words
 from optiforge.model.export.workbook import WORKBOOK
+from optiforge.model.fits import ClassFit, Fit
 from optiforge.model.model import Model
 from optiforge.study import Study
 
@@ -27,6 +29,14 @@ FORMATS: dict[str, Format] = {".py": PYTHON, ".c": C, ".xlsx": WORKBOOK}
 
 _SETTINGS = 600
 _EXACT = 1e-6  # of a response's range
+_ROUGH = 0.1  # of that range, or of the settings for a class
+_REMEDIES = {
+    PHYSICS: "Narrow the factors' ranges to where the physics has a value and is smooth, give it as a formula or as a "
+    "table of simulations, or fit without it",
+    CODE: "Fit with one of optiforge's own surrogates",
+    LARGE: "Export to .py or .c",
+}
+_OVERRIDE = "In Python, export(path, allow_rough=True) writes it all the same"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -49,7 +59,7 @@ class Export:
         return "\n".join([f"Exported {', '.join(self.deviation.index)} to {self.path}", *self.notes])
 
 
-def write_export(model: Model, path: PathLike) -> Export:
+def write_export(model: Model, path: PathLike, *, allow_rough: bool) -> Export:
     path, stand_ins = Path(path), StandIns(model, _SETTINGS)
     with naming(path):
         form = look_up("export format", path.suffix.lower(), FORMATS)
@@ -59,14 +69,20 @@ def write_export(model: Model, path: PathLike) -> Export:
     copies, originals = _compared(stand_ins, outline)
     deviation = _deviation(model.study, copies, originals, reasons)
     inexact = deviation[deviation["reason"] != ""]
-    notes = [_words(stand_ins, str(name), row, copies, originals) for name, row in inexact.iterrows()]
+    words = {str(name): _words(stand_ins, str(name), row, copies, originals) for name, row in inexact.iterrows()}
+    for name, reason in reasons.items():
+        if not allow_rough and _is_rough(model.fits[name], deviation.loc[name]):
+            raise InputError(
+                f"{path} is not written, as it would mislead: {words[name]} {_REMEDIES[reason]}. {_OVERRIDE}"
+            )
+    notes = list(words.values())
     if len(inexact) < len(deviation):
         which = "The other predictions" if notes else "The predictions"
         notes.append(f"{which} equal the model's, to a millionth of their range or better.")
     trust = [f"{name}: {fit.summary}" for name, fit in model.fits.items()]
     write_bytes(path, form.write(Contents(path.stem, outline, [*notes, *trust, *model.notes])))
     if len(inexact):
-        warnings.warn(f"{path}: {' '.join(notes[: len(inexact)])}", OptiforgeWarning, stacklevel=3)
+        warnings.warn(f"{path}: {' '.join(words.values())}", OptiforgeWarning, stacklevel=3)
     return Export(path, deviation, tuple(notes))
 
 
@@ -96,10 +112,17 @@ def _deviation(study: Study, copies: Columns, originals: Columns, reasons: dict[
         if name in reasons:
             return f"a stand-in, as {reasons[name]}"
         if copied := [source for source in study.sources(Name(name)) if source in reasons]:
-            return f"computed from the stand-in for {', '.join(copied)}"
+            return f"computed from the stand-in for {listed(copied)}"
         return "" if close[name] else "so ill-conditioned that rounding shows, in `predict` too"
 
     return table.assign(reason=list(map(reason, study.responses)))
+
+
+def _is_rough(fit: Fit, deviation: Any) -> bool:
+    """A stand-in that errs less than the model itself does, as when it smooths over a forest's steps, is not."""
+    if isinstance(fit, ClassFit):
+        return bool(deviation["rms"] ** 2 > max(_ROUGH, 1 - fit.validation.accuracy))
+    return bool(deviation["largest"] > _ROUGH * deviation["range"] and deviation["rms"] > fit.validation.rmse)
 
 
 def _words(stand_ins: StandIns, name: str, row: pd.Series, copies: Columns, originals: Columns) -> str:

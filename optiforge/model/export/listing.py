@@ -3,13 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import accumulate
 from math import isqrt
 from typing import Any
 
 import numpy as np
 from scipy import linalg, special
 
-from optiforge.arrays import Array, chunks
+from optiforge.arrays import Array
 from optiforge.model.export.expression import ELEMENTWISE, SIGNS, Expression, Value, expression
 
 Templates = Mapping[str, str]  # by operation, its text, with {0}, {1} and so on for the arguments
@@ -18,6 +19,7 @@ Spelling = Callable[[Expression], str]
 ARITHMETIC = {name: f"({{0}} {sign} {{1}})" for name, sign in SIGNS.items()} | {"negative": "(-{0})"}
 
 _LONGEST = 60  # operations and operands in one step; Excel nests 64 functions, and takes 8,192 characters
+_MOST_HELD = 2**22  # values at once, in an evaluation
 _LEAVES = ("input", "constant")
 
 
@@ -97,24 +99,37 @@ class Listing:
     def values(self, X: Array) -> Iterator[tuple[Expression, Array]]:
         """Each expression with its value, shape (settings or 1, size or 1)."""
         known: dict[Expression, Array] = {}
-        uses = Counter(argument for node in self._nodes for argument in node.arguments)
         for node in self._nodes:
             with np.errstate(all="ignore"):
                 known[node] = np.asarray(_value(node, [known[one] for one in node.arguments], X), dtype=float)
             yield node, known[node]
-            for argument in node.arguments:
-                uses[argument] -= 1
-                if not uses[argument]:
-                    del known[argument]
+            for argument in self._done.get(node, ()):
+                del known[argument]
 
     def evaluate(self, X: Array) -> Array:
         """The outputs, shape (outputs, settings)."""
         results, wanted = np.empty((len(self.outputs), len(X))), set(self.outputs)
-        for rows in chunks(len(X), max((node.size for node in self._nodes), default=0)):
+        count = max(_MOST_HELD // self._held, 1)
+        for rows in (slice(start, start + count) for start in range(0, len(X), count)):
             found = {node: value[:, 0] for node, value in self.values(X[rows]) if node in wanted}
             for result, output in zip(results, self.outputs, strict=True):
                 result[rows] = found[output]
         return results
+
+    @cached_property
+    def _done(self) -> dict[Expression, list[Expression]]:
+        """By expression, the arguments that no later one needs."""
+        done = defaultdict(list)
+        for argument, last in {argument: node for node in self._nodes for argument in node.arguments}.items():
+            done[last].append(argument)
+        return done
+
+    @cached_property
+    def _held(self) -> int:
+        """The most values that one setting needs at once."""
+        sizes = {node: node.varies * (node.size or 1) for node in self._nodes}
+        changes = (size - sum(map(sizes.__getitem__, self._done.get(node, ()))) for node, size in sizes.items())
+        return max(accumulate(changes, initial=1))
 
     @cached_property
     def _named(self) -> set[Expression]:

@@ -18,7 +18,9 @@ from optiforge import predictors, surrogates
 from optiforge.cli import app
 from optiforge.errors import OptiforgeWarning
 from optiforge.formula.tree import FUNCTIONS
-from optiforge.model.export import FORMATS, cells
+from optiforge.model.export import FORMATS, cells, flags, uncertainty
+from optiforge.model.export.listing import Listing
+from optiforge.model.export.outline import Outline
 from optiforge.predictors.kernels import PRODUCT, RADIAL
 from optiforge.predictors.layers import ACTIVATIONS
 from optiforge.surrogates.warped import Warped
@@ -127,6 +129,35 @@ def test_the_zoo_has_every_predictor_that_can_be_stored(zoo):
     assert set(predictors.STORED.values()) - held == {predictors.Program}
 
 
+def test_the_recorded_moments_of_every_predictor_are_its_own(zoo):
+    outline, X = Outline(zoo), STUDY.space.encode(settings(40, 8))
+    for name, fit in outline.numbers.items():
+        recorded = Listing(outline.at(fit.predictor)).evaluate(X)
+        np.testing.assert_allclose(recorded, fit.predictor.moments(X), rtol=1e-6, atol=1e-8, err_msg=name)
+
+
+def test_recorded_intervals_and_chances_are_those_of_the_model(zoo):
+    outline, X = Outline(zoo), STUDY.space.encode(settings(40, 8))
+    variances, forecast = {name: uncertainty.variance(outline, name) for name in zoo.fits}, zoo.forecast(X)
+    for name in (MASS, "flash", "hole()", "logic()", "constant()"):
+        recorded = Listing(uncertainty.interval(outline, name, variances, 0.8)).evaluate(X)
+        np.testing.assert_allclose(recorded, forecast.interval(name, 0.8), rtol=1e-6, err_msg=name)
+    for name, chances in forecast.chances.items():
+        assert pytest.approx(chances) == Listing(uncertainty.chances(outline, name, variances)).evaluate(X).T
+
+
+def test_each_reason_for_an_extrapolation_has_its_flag():
+    table = runs(80).query(f"`{RESIN}` != '*'")
+    table = table.assign(**{HEAT: 200 + 7 * table["lambda"]}, z=table[MASS].where(table["lambda"] < 6))
+    model = of.fit(of.Study(factors=FACTORS, responses={MASS: {}, "z": {}}), table, surrogate="response-surface")
+    outline, X = Outline(model), STUDY.space.encode(settings(500, 8))
+    every = [*flags.extrapolations(outline), *flags.gaps(outline)]
+    raised, reasons = Listing([flag.raised for flag in every]).evaluate(X) > 0, model.support(X)["reason"]
+    texts = np.array([flag.text for flag in every])
+    assert all(reason in (texts[row].tolist() or [""]) for reason, row in zip(reasons, raised.T, strict=True))
+    assert all(reasons.str.contains(word).any() for word in ("^$", "no run has", "combines", "outside.*with z"))
+
+
 @pytest.mark.parametrize("suffix", FORMATS)
 def test_an_export_predicts_as_the_model_does_and_flags_bad_settings(zoo, suffix, run, tmp_path):
     result = zoo.export(tmp_path / f"model{suffix}")
@@ -221,12 +252,16 @@ def test_a_stand_in_states_its_deviation(options, suffix, reason, share, run, tm
     assert f"at most {stated['largest']:.2g} g".encode() in text
 
 
-def test_a_stand_in_states_apart_how_it_does_where_the_physics_has_a_value(tmp_path):
+def test_a_rough_stand_in_is_refused_and_states_how_it_does_where_the_physics_has_a_value(tmp_path):
     study = of.Study(factors={"x": {"low": 0, "high": 4}}, responses={"y": {}})
     table = pd.DataFrame({"x": np.linspace(0, 1.5, 8)}).assign(y=lambda t: t["x"] ** 3)
     physics = of.Physics(function=lambda x: np.where(x < 2, x**3, np.nan), pattern="physics")
+    model, path = of.fit(study, table, physics=physics), tmp_path / "model.py"
+    with pytest.raises(of.InputError, match=r"not written.*% of its range.*Narrow the factors' ranges"):
+        model.export(path)
+    assert not path.exists()
     with pytest.warns(OptiforgeWarning, match="Its physics has a value at"):
-        result = of.fit(study, table, physics=physics).export(tmp_path / "model.py")
+        result = model.export(path, allow_rough=True)
     count, largest = re.search(r"value at (\d+) of them.*at most (\S+)", result.notes[0]).groups()
     assert 260 < int(count) < 340 and float(largest) < 0.01 < 1 < result.deviation["largest"]["y"]
 
