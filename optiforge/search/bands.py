@@ -75,7 +75,5 @@ def _rounded(missed: Missed, outward: Array, distance: Array) -> Array:
     slope = np.maximum(2 * (after - before), 1e-100)
     up, down = np.split(np.clip((found[3:] - centre) / slope, -_FAR, _FAR), 2)  # how much nearer the edge is there
     tilt, bend = (up - down) / (2 * NODE), (up + down) / (2 * NODE**2)
-    straight = (distance - (bend + _HIGHER_ORDERS * np.abs(bend)).sum(axis=0)) / np.sqrt(
-        1 + (tilt**2 + 2 * bend**2).sum(axis=0)
-    )
-    return np.where(near & (after > before), straight, distance)
+    shift, variance = (bend + _HIGHER_ORDERS * np.abs(bend)).sum(axis=0), 1 + (tilt**2 + 2 * bend**2).sum(axis=0)
+    return np.where(near & (after > before), (distance - shift) / np.sqrt(variance), distance)

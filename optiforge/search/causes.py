@@ -17,8 +17,7 @@ def causes(goals: Goals, x: Array) -> Iterator[str]:
     """A sentence for each missed limit that is too tight for the variation at x, with the largest source of that."""
     model, forecast = goals.model, goals.model.forecast(x, of="part")
     for limit in goals.limits:
-        known = all(model.fits[name].informative for name in limit.sources(model.study))
-        if not (limit.sides and known and limit.shortfall(forecast, goals.probability)[0] > 0):
+        if not (limit.sides and limit.is_informed(model) and limit.shortfall(forecast, goals.probability)[0] > 0):
             continue
         with np.errstate(all="ignore"):
             found = margins(model, [limit], x)

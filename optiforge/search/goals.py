@@ -130,8 +130,7 @@ def as_pymoo(model: Model, *, probability: float = 0.95) -> SpaceProblem:
 
     F has a column for each of `study.objectives`, with maximized ones negated. G has one for each constraint on
     factors, each specification and each constraint on responses, in that order, and a last one if runs failed.
-    `problem.decode(res.X)` gives the
-    table of settings.
+    `problem.decode(res.X)` gives the table of settings.
     """
     goals = Goals(model, probability)
     return SpaceProblem(goals, goals.space)

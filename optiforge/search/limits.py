@@ -9,7 +9,7 @@ from scipy.special import log_ndtr, logsumexp, ndtri
 
 from optiforge.arrays import Array
 from optiforge.formula import Call, Formula, Name, Number
-from optiforge.model import Forecast
+from optiforge.model import Forecast, Model
 from optiforge.study import Response, Study
 
 _ONE_SIGMA = 0.841344746  # the chance of lying below the mean plus one standard deviation
@@ -27,6 +27,10 @@ class Limit:
     def sources(self, study: Study) -> list[str]:
         """The measured responses that it rests on."""
         return study.sources(Name(self.response) if self.response else self.sides[0])
+
+    def is_informed(self, model: Model) -> bool:
+        """Whether each model that it rests on is better than the mean."""
+        return all(model.fits[name].informative for name in self.sources(model.study))
 
     def shortfall(self, forecast: Forecast, probability: float) -> Array:
         """At most 0 where it is met with this probability. In the unit of the response; for a class, a chance.

@@ -5,9 +5,10 @@ from moocore import is_nondominated
 from scipy.spatial.distance import cdist
 
 from optiforge.arrays import Array
+from optiforge.designs.grids import grid
 from optiforge.errors import check_seed
 from optiforge.search.evolution import BestEvolution, Evolution, FrontEvolution, covering, normalized
-from optiforge.search.polish import FEW_FACTORS, polish
+from optiforge.search.polish import BRIEF, polish
 from optiforge.search.problem import Candidates, Function, SpaceProblem
 from optiforge.study import Space
 
@@ -27,7 +28,7 @@ def minimize(
         check_seed(seed)
     problem, rng = SpaceProblem(function, space), np.random.default_rng(seed)
     if space.size <= _MOST_LISTED:
-        return _winners(problem.assess(_grid(space)))
+        return _winners(problem.assess(grid(space, [factor.count or 0 for factor in space.factors.values()])))
     X = problem.sample(min(1000 + 500 * problem.n_var, 6000), rng)
     sample = problem.assess(X if starts is None else np.vstack([starts, X]))
     if problem.n_obj > 1:
@@ -38,21 +39,14 @@ def minimize(
     size, window = min(40 + 10 * problem.n_var, 100), 20 + 3 * problem.n_var
     parents = _evolve(problem, BestEvolution(sample, size=size, window=window), rng)
     basins = _basins(space, parents, 3) + _basins(space, sample, 6)
-    best = _winners(sum((polish(problem, basins[[k]], brief=True) for k in range(len(basins))), parents))
-    return polish(problem, best) if problem.n_var > FEW_FACTORS else best
+    best = _winners(sum((polish(problem, basins[[k]], BRIEF) for k in range(len(basins))), parents))
+    return polish(problem, best)
 
 
 def refine(function: Function, space: Space, starts: Array, rng: np.random.Generator) -> Candidates:
     """The best setting that a short evolution finds from good starts, for one objective that is costly."""
     problem = SpaceProblem(function, space)
     return _winners(_evolve(problem, BestEvolution(problem.assess(starts), size=len(starts), window=3), rng))
-
-
-def _grid(space: Space) -> Array:
-    counts = np.array([factor.count for factor in space.factors.values()])
-    strides = np.cumprod(counts) // counts
-    U = (np.arange(counts.prod())[:, None] // strides % counts + 0.5) / counts
-    return np.column_stack([factor.from_unit(u) for factor, u in zip(space.factors.values(), U.T, strict=True)])
 
 
 def _evolve(problem: SpaceProblem, algorithm: Evolution, rng: np.random.Generator) -> Candidates:

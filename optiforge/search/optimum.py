@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 
 from optiforge.arrays import Array
+from optiforge.errors import listed
 from optiforge.formula import Name
 from optiforge.search.wording import digits_for, finite, percent, records, setting_text
 from optiforge.study import Study
@@ -36,7 +37,7 @@ class Optimum:
     uninformative: tuple[str, ...]  # responses that the result rests on, whose model is no better than the mean
     unchecked: tuple[str, ...]  # the same for responses that only a limit rests on
     model_notes: tuple[str, ...]  # what the model says of its runs
-    causes: tuple[str, ...] = ()  # a sentence for each limit that is missed for variation, and not for the level
+    causes: tuple[str, ...]  # a sentence for each limit that is missed for variation, and not for the level
 
     @property
     def best(self) -> pd.Series:
@@ -85,7 +86,7 @@ class Optimum:
         if self.desirabilities:
             each = ", ".join(f"{name} {score:.2f}" for name, score in self.desirabilities.items())
             return f"By the model, it has the highest desirability, {self.desirability:.3f} of 1 ({each})."
-        goals = " and ".join(filter(None, [", ".join(self.aims[:-1]), self.aims[-1]]))
+        goals = listed(self.aims, most=len(self.aims))
         if len(self.front) == 1:
             return f"By the model, it gives {goals}{' within the limits' if len(self.limits) else ''}."
         return (
@@ -131,9 +132,8 @@ class Optimum:
         for name, chance in self.chances.items():
             remarks.append(f"The chance that {name} is {self.study.responses[name].target} is {percent(chance)}.")
         for text, chance in self.limits.loc[self.limits["met"], "chance"].items():
-            remarks.append(
-                f"It meets {text}" + ("." if math.isnan(chance) else f" with a chance of {percent(chance)}.")
-            )
+            odds = "" if math.isnan(chance) else f" with a chance of {percent(chance)}"
+            remarks.append(f"It meets {text}{odds}.")
         if len(chances := self.limits["chance"].dropna()) > 1:
             remarks.append(f"The chance that a part meets all these limits is about {percent(math.prod(chances))}.")
         if self.distance is None:
@@ -211,7 +211,7 @@ class Optimum:
         for source in self.study.sources(Name(name)):
             error, unit = self.error[source], self.study.responses[source].unit
             texts.append(f"{error:{digits_for(error)}} {unit}".strip() + ("" if source == name else f" in {source}"))
-        return " and ".join(texts)
+        return listed(texts)
 
     def _miss(self, text: str, by: float, chance: float) -> str:
         if math.isnan(by):

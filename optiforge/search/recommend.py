@@ -107,9 +107,8 @@ def _interval(model: Model, x: Array) -> pd.DataFrame:
 def _verdicts(goals: Goals, best: Candidates) -> pd.DataFrame:
     model, exact = goals.model, goals.space.constraints
     forecast = model.forecast(best.X, of="part")
-    known = [all(model.fits[name].informative for name in limit.sources(model.study)) for limit in goals.limits]
-    chances = [limit.chance(forecast) if ok else np.nan for limit, ok in zip(goals.limits, known, strict=True)]
-    shortfall, safety = best.G[0], ["a safe distance from failed runs"] * bool(model.hazard)
+    chances = [limit.chance(forecast) if limit.is_informed(model) else np.nan for limit in goals.limits]
+    shortfall, safety = best.G[0], ["a safe distance from failed runs"] if model.hazard else []
     return pd.DataFrame(
         {
             "met": shortfall <= 0,

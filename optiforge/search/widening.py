@@ -4,8 +4,9 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from scipy.spatial.distance import cdist
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 from optiforge.arrays import Array
 from optiforge.errors import InputError, check_seed
@@ -15,9 +16,10 @@ from optiforge.search.judge import Judge
 from optiforge.search.limits import limits_of
 from optiforge.search.minimizer import refine
 from optiforge.search.window import Window
-from optiforge.search.yields import USUAL_CAUTION, WEAKEST, Promise
+from optiforge.search.yields import USUAL_CAUTION, WEAKEST, Promise, capability, predicted, shares
 from optiforge.study import Study
 
+_CORNERS = 4  # the weakest, to be confirmed
 _STARTS, _PARENTS = 4, 32
 _ROUGH, _FINE = 0.3 * 0.75 ** np.arange(7), 0.2 * 0.75 ** np.arange(26)  # how far an end may move, in factor ranges
 _ALLOWANCE = 0.25  # standard deviations that a window may lose against the best setting, if none reaches the yield
@@ -40,7 +42,7 @@ def process_window(
         starts = _best_setting(judge, X[:_PARENTS])[None]
         if (score := judge.promised(Box(starts[0], starts[0]))) < judge.wanted:
             judge = replace(judge, wanted=score - _ALLOWANCE * max(1, -score / 4))
-    return Window.of(judge, _widest(judge, starts), min_yield)
+    return _window(judge, _widest(judge, starts), min_yield)
 
 
 def check_window(study: Study, min_yield: float, confidence: float) -> None:
@@ -156,3 +158,42 @@ def _stepped_out(judge: Judge, box: Box) -> Box:
             boxes.append(wider)
             weak = X[np.argsort(judge.merits(X), kind="stable")[:WEAKEST]]
     return next(filter(judge.holds, boxes[:0:-1]), box)
+
+
+def _window(judge: Judge, box: Box, min_yield: float) -> Window:
+    model, space, score = judge.model, judge.search.space, judge.promised(box)
+    X = np.vstack([box.centre(space), _weak_corners(judge, box)])
+    found, values = judge.margins(X), model.forecast(X).values
+    texts = pd.Index([limit.text for limit in judge.limits], name="limit")
+    chances, cpk = capability(found)
+    # Far inside the limits, the average of all possible truths can fall below the bound on most of them.
+    recipe_yield = float(ndtr(max(score, judge.promised(Box(X[0], X[0])))))
+    yields, chances = ndtr(predicted(found)), np.maximum(chances[:, 0], recipe_yield)
+    yields[0] = max(yields[0], recipe_yield)
+    return Window(
+        study=model.study,
+        ends=np.array([box.low, box.high]),
+        points=space.decode(X).assign(**{name: values[name] for name in model.study.responses}),
+        yields=yields,
+        worst_yield=max(float(ndtr(score)), min_yield if score >= ndtri(min_yield) else 0.0),
+        recipe_yield=recipe_yield,
+        min_yield=min_yield,
+        confidence=judge.promise.confidence,
+        limits=pd.DataFrame({"yield": chances, "cpk": cpk[:, 0], "worst_cpk": cpk.min(axis=1)}, texts),
+        variation=shares(found[np.array([0])]).set_axis(texts),
+        uninformative=tuple(name for name in judge.measured if not model.fits[name].informative),
+        model_notes=tuple(model.notes),
+    )
+
+
+def _weak_corners(judge: Judge, box: Box) -> Array:
+    """The weakest setting at each side of each limit, then weak ones that differ from those."""
+    X = judge.weakest(box)
+    X = X[np.argsort(judge.merits(X), kind="stable")]
+    found, places = judge.margins(X), (X - box.low) / np.where(box.high > box.low, box.high - box.low, 1)
+    sides = np.vstack([found.high, -found.low])
+    chosen = sorted({0, *sides.argmin(axis=1)[sides.min(axis=1) < sides.min() + 2]})
+    for k in range(len(X)):
+        if len(chosen) < _CORNERS and cdist(places[[k]], places[chosen], "cityblock").min() > 0.99:
+            chosen.append(k)
+    return X[chosen if len(X) > 1 else []]

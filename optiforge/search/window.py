@@ -8,17 +8,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.spatial.distance import cdist
-from scipy.special import ndtr, ndtri
 
 from optiforge.arrays import Array
-from optiforge.search.boxes import Box
-from optiforge.search.judge import Judge
 from optiforge.search.wording import percent, records, setting_text
-from optiforge.search.yields import capability, predicted, shares
 from optiforge.study import Study
 
-_CORNERS = 4  # the weakest, to be confirmed
 _REPEATS = 3  # of the recipe among the confirmation runs
 
 
@@ -38,32 +32,6 @@ class Window:
     variation: pd.DataFrame  # by limit and source: the share of the variance at the recipe
     uninformative: tuple[str, ...]  # responses whose model is no better than the mean
     model_notes: tuple[str, ...]
-
-    @classmethod
-    def of(cls, judge: Judge, box: Box, min_yield: float) -> Window:
-        model, space, score = judge.model, judge.search.space, judge.promised(box)
-        X = np.vstack([box.centre(space), _weak_corners(judge, box)])
-        found, values = judge.margins(X), model.forecast(X).values
-        texts = pd.Index([limit.text for limit in judge.limits], name="limit")
-        chances, cpk = capability(found)
-        # Far inside the limits, the average of all possible truths can fall below the bound on most of them.
-        recipe_yield = float(ndtr(max(score, judge.promised(Box(X[0], X[0])))))
-        yields, chances = ndtr(predicted(found)), np.maximum(chances[:, 0], recipe_yield)
-        yields[0] = max(yields[0], recipe_yield)
-        return cls(
-            study=model.study,
-            ends=np.array([box.low, box.high]),
-            points=space.decode(X).assign(**{name: values[name] for name in model.study.responses}),
-            yields=yields,
-            worst_yield=max(float(ndtr(score)), min_yield if score >= ndtri(min_yield) else 0.0),
-            recipe_yield=recipe_yield,
-            min_yield=min_yield,
-            confidence=judge.promise.confidence,
-            limits=pd.DataFrame({"yield": chances, "cpk": cpk[:, 0], "worst_cpk": cpk.min(axis=1)}, texts),
-            variation=shares(found[np.array([0])]).set_axis(texts),
-            uninformative=tuple(name for name in judge.measured if not model.fits[name].informative),
-            model_notes=tuple(model.notes),
-        )
 
     @property
     def ranges(self) -> pd.DataFrame:
@@ -177,26 +145,12 @@ class Window:
         worst = int(self.limits["yield"].to_numpy().argmin())
         text = f"No window reaches a yield of {percent(self.min_yield)}; this is the best one. "
         if self.yields[0] > self.min_yield:
-            return (
-                text + "The process may be able to, but the runs are too few to promise it: add runs near the recipe."
-            )
+            text += "The process may be able to, but the runs are too few to promise it"
+            return f"{text}: add runs near the recipe."
         text += f"Most parts are lost to {self.limits.index[worst]}"
         if self.limits["yield"].iloc[worst] < 0.5 or not (sources := self.variation.iloc[worst]).any():
             return text + "."
         return f"{text}, where the largest source of variation is {sources.idxmax()}."
-
-
-def _weak_corners(judge: Judge, box: Box) -> Array:
-    """The weakest setting at each side of each limit, then weak ones that differ from those."""
-    X = judge.weakest(box)
-    X = X[np.argsort(judge.merits(X), kind="stable")]
-    found, places = judge.margins(X), (X - box.low) / np.where(box.high > box.low, box.high - box.low, 1)
-    sides = np.vstack([found.high, -found.low])
-    chosen = sorted({0, *sides.argmin(axis=1)[sides.min(axis=1) < sides.min() + 2]})
-    for k in range(len(X)):
-        if len(chosen) < _CORNERS and cdist(places[[k]], places[chosen], "cityblock").min() > 0.99:
-            chosen.append(k)
-    return X[chosen if len(X) > 1 else []]
 
 
 def _down(share: float) -> str:
