@@ -26,6 +26,7 @@ FACTORS = {
     "mixture": {name: {"low": 0.1, "high": 0.8} for name in "abc"},
     "loose": {"speed": {"low": -5, "high": 5, "std": 0.1}},
     "hard": {"mold": {"low": 40, "high": 80, "step": 5, "hard_to_change": True}},
+    "aimed": {"cooling": {"low": 5, "high": 25, "goal": "minimize"}},
 }
 RESPONSES = {
     "continuous": {"cycle": {"goal": "minimize"}},
@@ -34,6 +35,7 @@ RESPONSES = {
     "derived": {"excess": {"formula": "100 * (y - 10) / x", "high": 90}},
     "scatter": {"width": {"std_column": "width_std", "low": 17, "high": 23}},
     "possible": {"share": {"possible": [0, 1], "high": 0.95}},
+    "target": {"depth": {"goal": "target", "target": 3.4, "low": 2.8, "high": 4.1}},
     "blanks": {"gloss": {"low": 0}},
     "failed": {},
     "shots": {},
@@ -105,6 +107,7 @@ class Job:
             width=19 + u + self.rng.normal(0, 0.05, count),
             width_std=self.rng.uniform(0.05, 0.1, count),
             share=np.clip(0.7 - u + self.rng.normal(0, 0.02, count), 0, 1),
+            depth=3 + u**2 + self.rng.normal(0, 0.03, count),
             gloss=(5 + u + self.rng.normal(0, 0.05, count)).where(np.arange(count) % 4 > 0),
         )
         if "failed" in self.kinds:
@@ -194,6 +197,15 @@ def optimize(job, folder):
             assert best[name] == response.target if response.kind == "class" else low <= best[name] <= high, name
     assert job.optimum.title in repr(job.optimum)
 
+    problem = of.as_pymoo(job.model)
+    F, G = problem.evaluate(problem.sample(2000, job.rng))
+    rivals = F[(G <= 0).all(axis=1)]
+    assert job.optimum.feasible or not len(rivals)
+    front = problem.evaluate(job.study.space.encode(job.optimum.front))[0]
+    slack = 1e-3 * F.std(axis=0)
+    assert (front.min(axis=0) <= rivals.min(axis=0, initial=np.inf) + slack * (20 if len(front) > 1 else 1)).all()
+    assert not (rivals < front[job.optimum.chosen] - slack).all(axis=1).any()
+
 
 def desirability(job, folder):
     result = of.optimize(job.model, desirability=True, seed=job.seed)
@@ -214,6 +226,11 @@ def window(job, folder):
         assert factor.is_categorical or low <= found.recipe[name] <= high, name
     job.assert_allowed(found.ranges.T.infer_objects())
     assert 0 <= found.worst_yield <= found.recipe_yield <= 1 and found.title in repr(found)
+    corners = job.study.space.snap(np.where(job.rng.random((200, len(job.study.factors))) < 0.5, *found.ends))
+    job.assert_allowed(job.study.space.decode(corners))
+    parts = job.model.forecast(corners, of="part")
+    for name, response in job.study.responses.items():
+        assert not response.is_limited or parts.probability(name).min() >= found.worst_yield - 0.01, name
     job.window = found
 
 
@@ -244,10 +261,10 @@ STEPS = (design, analyze, predict, store, sensitivity, export)
 SEARCHES = (optimize, desirability, window, suggest, report)
 # Factors, responses, the backend, the source of physics and its pattern; and the searches, which take most of the time.
 CASES = {
-    ("stepped text held", "count failed", "response-surface", "formula", "auto"): SEARCHES,
+    ("stepped text held", "count failed target", "response-surface", "formula", "auto"): SEARCHES,
     ("integer numbered hard", "class shots possible", "kriging", "function", "multi-fidelity"): SEARCHES,
     ("ordered loose", "derived scatter blanks blocks", "foreign", None, "auto"): SEARCHES,
-    ("mixture continuous", "continuous", "auto", "table", "delta"): SEARCHES,
+    ("mixture continuous aimed", "continuous", "auto", "table", "delta"): SEARCHES,
     ("text loose", "shots failed", "kriging", "table", "update"): (suggest,),
     ("hard ordered", "class blanks", "nearest-neighbors", "model", "input"): (suggest,),
     ("numbered stepped", "blocks", "extra-trees", "formula", "physics"): (optimize,),
