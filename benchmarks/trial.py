@@ -1,5 +1,7 @@
 """How often a trial is understood rightly, on synthetic plants with three factors and a known truth."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 
@@ -14,18 +16,28 @@ RUN_STD, SHOT_STD, SHIFT_STD = 0.1, 0.2, 0.4
 READINGS = {  # each takes the settings, sound readings and a generator
     "One reading near zero": lambda X, y, rng: np.append(0.003, y[1:]),
     "One slipped decimal point": lambda X, y, rng: np.append(y[0] * rng.choice([0.1, 10]), y[1:]),
+    "Three readings of -999": lambda X, y, rng: np.append([-999] * 3, y[3:]),
     "Log-normal": lambda X, y, rng: np.exp(y - 8 + rng.normal(size=len(y))),
     "Short shots at low settings": lambda X, y, rng: np.where(X[:, 0] + X[:, 1] < 0.5, rng.uniform(2, 6, len(y)), y),
     "Student's t noise, 3 degrees of freedom": lambda X, y, rng: y + 0.3 * rng.standard_t(3, len(y)),
     "Cauchy noise": lambda X, y, rng: y + 0.1 * rng.standard_cauchy(len(y)),
     "A really empty mold in 15 % of one range": lambda X, y, rng: np.where(X[:, 0] < 0.15, 0.05, y),
     "A really empty mold in a corner of two ranges": lambda X, y, rng: np.where(X[:, 0] + X[:, 1] < 0.4, 0.05, y),
+    "A narrow well": lambda X, y, rng: y * (1.001 - np.exp(-30 * np.sum((X[:, :2] - 0.5) ** 2, axis=1))),
     "One short shot at random": lambda X, y, rng: np.append(0.55 * y[0], y[1:]),
 }
 CHANGES = {  # by the share of the trial that has passed
     "None": lambda time: 0 * time,
     "A step of four standard deviations": lambda time: 4 * RUN_STD * (time > 0.6),
     "A drift of four standard deviations": lambda time: 4 * RUN_STD * time,
+}
+GRIDS = {  # each takes a grid in standard order and a generator
+    "Standard order": lambda X, rng: X,
+    "Twice over": lambda X, rng: np.vstack([X, X]),
+    "With gaps": lambda X, rng: X[rng.random(len(X)) < 0.7],
+    "The slowest factor at random": lambda X, rng: rng.permutation(np.split(X, len(set(X[:, 0])))).reshape(-1, 3),
+        [X[X[:, 0] == a] for a in rng.permutation(np.unique(X[:, 0]))]
+    ),
 }
 PLANTS = {
     "Shots": {"shots": 10},
@@ -52,10 +64,20 @@ def sets_aside(readings, runs, shots, rng):
     return len(read_trial(STUDY, frame(X, readings(X, rng.normal(truth(X), RUN_STD), rng))).set_aside) > 0
 
 
+def has_change(runs):
+    return any(order.steps or order.drift for order in read_trial(STUDY, runs).run_order.values())
+
+
 def reports_change(change, runs, rng):
     X = rng.random((runs, 3))
-    orders = read_trial(STUDY, frame(X, rng.normal(truth(X), RUN_STD) + change(np.linspace(0, 1, runs)))).run_order
-    return any(order.steps or order.drift for order in orders.values())
+    return has_change(frame(X, rng.normal(truth(X), RUN_STD) + change(np.linspace(0, 1, runs))))
+
+
+def reports_change_in_a_grid(arrange, rng):
+    """Of three to six levels for each factor, with a ridge that no quadratic fits and no change in time."""
+    X = arrange(np.array(list(product(*(np.linspace(0, 1, levels) for levels in rng.integers(3, 7, 3))))), rng)
+    y = truth(X) + np.tanh((X - rng.random(3)) @ rng.normal(0, 5, 3))
+    return has_change(frame(X, rng.normal(y, RUN_STD)).assign(order=range(len(X))))
 
 
 def coverage(rng, *, shots=1, jitter=0.0, start_up=0.0, groups=1, column=None, slow=False):
@@ -91,6 +113,10 @@ def run(options: Options) -> None:
     table(
         ["Tables with a change reported", *(f"{runs} runs" for runs in lengths)],
         ([name, *(mean(200, reports_change, case, runs) for runs in lengths)] for name, case in CHANGES.items()),
+    )
+    table(
+        ["Sorted grids with a false change", "Share"],
+        ([name, mean(200, reports_change_in_a_grid, arrange)] for name, arrange in GRIDS.items()),
     )
     table(
         ["Coverage of 90 % intervals", "Mean", "Row", "Part"],

@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 
 from optiforge.analysis import selection, sentences
+from optiforge.analysis.anova import as_text
+from optiforge.analysis.classes import ClassAnalysis, class_analysis
 from optiforge.analysis.effects import Effects
 from optiforge.analysis.inference import Inference
 from optiforge.analysis.layout import Layout
@@ -52,8 +54,7 @@ class Analysis(Effects):
         }
 
     def __repr__(self) -> str:
-        tables = [table.to_string(na_rep="", float_format="{:.5g}".format) for table in (self.coefficients, self.anova)]
-        return "\n\n".join(["\n".join([*self.summary, *self.notes]), *tables])
+        return as_text([*self.summary, *self.notes], self.coefficients, self.anova)
 
 
 class _UnknownResponse(InputError, KeyError):
@@ -62,23 +63,27 @@ class _UnknownResponse(InputError, KeyError):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Analyses(Mapping[str, Analysis]):
-    """An `Analysis` for each response that is a number."""
+    """An `Analysis` for each response that is a number. Those of classes have other results, and are in `classes`."""
 
     study: Study
     trial: Trial
     plots: WholePlots
     by_response: dict[str, Analysis]
+    classes: dict[str, ClassAnalysis]
     skipped: dict[str, str]  # by response, the reason
 
     @property
     def notes(self) -> list[str]:
-        """How the table was read."""
+        """How the table was read, and what it shows of the classes."""
         runs = self.trial.runs
         counts = {"failed": runs.failed.sum(), "not yet measured": runs.pending.sum()}
         left_out = [f"Left out as {why}: {count} of the {len(runs.X)} runs." for why, count in counts.items() if count]
-        return [*self.trial.notes, *left_out, *self.plots.notes, *self.skipped.values()]
+        classes = [line for one in self.classes.values() for line in one.summary]
+        return [*self.trial.notes, *left_out, *self.plots.notes, *self.skipped.values(), *classes]
 
     def __getitem__(self, response: str) -> Analysis:
+        if response in self.classes:
+            raise _UnknownResponse(f"{response} is a class, so its analysis is in .classes[{response!r}]")
         if response not in self.by_response:
             raise _UnknownResponse(self.skipped.get(response) or str(unknown("response", response, self)))
         return self.by_response[response]
@@ -112,7 +117,7 @@ def analyze(
     # Only the set points show which terms a design supports. Given terms are fitted to the values as logged.
     X = trial.runs.X if terms is None else trial.logged
     plots = WholePlots.of(trial)
-    analyses, skipped = {}, {}
+    analyses, classes, skipped = {}, {}, {}
     layouts: dict[bytes, Layout] = {}
 
     def layout_of(y: Array) -> Layout:
@@ -122,15 +127,20 @@ def analyze(
 
     for name, y in _responses(study, X, trial).items():
         if y.dtype == object:
-            skipped[name] = f"{name} is a class, which has no effects to estimate; fit models it."
+            with naming("terms"):
+                found = class_analysis(trial, X, plots.numbers, name, terms)
+            if isinstance(found, str):
+                skipped[name] = found
+            else:
+                classes[name] = found
         elif not (layout := layout_of(y)).varied:
             skipped[name] = f"{name} needs values at two settings or more."
         else:
             with naming("terms"):
                 analyses[name] = _analysis(name, layout, terms, reduce, int(trial.runs.finished.sum()))
-    if not analyses:
+    if not analyses and not classes:
         raise InputError(" ".join(["there is nothing to analyze:", *(skipped.values() or ["no response is measured"])]))
-    return Analyses(study, trial, plots, analyses, skipped)
+    return Analyses(study, trial, plots, analyses, classes, skipped)
 
 
 def _responses(study: Study, X: Array, trial: Trial) -> dict[str, Array]:

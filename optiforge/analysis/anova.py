@@ -15,15 +15,16 @@ from optiforge.terms import Term
 _MOST_FACTORS = 64  # whose interactions are searched for aliases
 _PROBES = 12
 
+Twins = dict[Source, list[Term]]
 Row = tuple[str, int, float, FTest]
 
 
-def twins(model: Sources) -> dict[Source, list[Term]]:
+def twins(model: Sources) -> Twins:
     """For each single effect, the other terms with the same column: of those asked for, and of all up to order two."""
     return model.layout.once((model.kept, *model.aliased), lambda: _twins(model))
 
 
-def _twins(model: Sources) -> dict[Source, list[Term]]:
+def _twins(model: Sources) -> Twins:
     layout = model.layout
     simple = [j for j in layout.varied if layout.levels[j] < 3]
     pairs = combinations(simple, 2) if len(simple) <= _MOST_FACTORS else ()
@@ -42,7 +43,7 @@ def _twins(model: Sources) -> dict[Source, list[Term]]:
     }
 
 
-def coefficient_table(inference: Inference, aliases: dict[Source, list[Term]]) -> pd.DataFrame:
+def coefficient_table(inference: Inference, aliases: Twins) -> pd.DataFrame:
     rows = {}
     for source, places in inference.model.places.items():
         names = ", ".join(map(inference.model.layout.label, aliases.get(source, ())))
@@ -66,6 +67,11 @@ def anova_table(inference: Inference) -> pd.DataFrame:
     table = {name: (df, ss, ss / df, test.f, test.error_df, test.p_value) for name, df, ss, test in rows if df}
     columns = ["df", "sum_sq", "mean_sq", "f", "error_df", "p_value"]
     return pd.DataFrame.from_dict(table, orient="index", columns=columns).rename_axis("term")
+
+
+def as_text(sentences: list[str], *tables: pd.DataFrame) -> str:
+    shown = (table.to_string(na_rep="", float_format="{:.5g}".format) for table in tables)
+    return "\n\n".join(["\n".join(sentences), *shown])
 
 
 def _part(name: str, inference: Inference, df: int, rest: float) -> Row:

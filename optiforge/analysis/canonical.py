@@ -9,6 +9,8 @@ import pandas as pd
 from optiforge.analysis.inference import ALPHA, Inference
 from optiforge.arrays import Array
 
+Kind = Literal["maximum", "minimum", "saddle", "ridge"]
+
 _FLAT = 0.05  # of the largest eigenvalue, below which an axis is a ridge
 
 
@@ -16,7 +18,7 @@ _FLAT = 0.05  # of the largest eigenvalue, below which an axis is a ridge
 class Stationary:
     """In the factors that have a square or interact with one that has. Any others are at their middle or averaged."""
 
-    kind: Literal["maximum", "minimum", "saddle", "ridge"]
+    kind: Kind
     point: pd.Series  # in the factors' units; on an exactly flat ridge, its point nearest to the centre
     coded: pd.Series
     value: float
@@ -52,7 +54,7 @@ def stationary_point(inference: Inference) -> Stationary | None:
             bend[j, i, column] += 0.5
     b, B = slope @ inference.coefficients, bend @ inference.coefficients
     eigenvalues, axes = (part[..., ::-1] for part in np.linalg.eigh(B))
-    if (largest := np.abs(eigenvalues).max()) <= 1e-10 * layout.y.std():
+    if np.abs(eigenvalues).max() <= 1e-10 * layout.y.std():
         return None
     z = -np.linalg.pinv(B, rcond=1e-10) @ b / 2
 
@@ -61,9 +63,8 @@ def stationary_point(inference: Inference) -> Stationary | None:
     in_box = ((np.maximum(runs.min(axis=0), -1) <= z + 1e-9) & (z - 1e-9 <= np.minimum(runs.max(axis=0), 1))).all()
     in_ball = np.linalg.norm(z - middle) <= np.linalg.norm(runs - middle, axis=1).max() + 1e-9
     names = [layout.names[j] for j in curved]
-    sign = "maximum" if eigenvalues[0] < 0 else "minimum" if eigenvalues[-1] > 0 else "saddle"
     return Stationary(
-        kind="ridge" if np.abs(eigenvalues).min() < _FLAT * largest else sign,  # type: ignore[arg-type]
+        kind=_kind(eigenvalues),
         point=pd.Series(origin + unit * z, names),
         coded=pd.Series(z, names),
         value=float(inference.coefficients[0] + b @ z + z @ B @ z),
@@ -72,6 +73,12 @@ def stationary_point(inference: Inference) -> Stationary | None:
         inside=bool(in_box and in_ball),
         certain=inference.is_noiseless or all(_is_nonzero(inference, axis @ (axis @ bend)) for axis in axes.T),
     )
+
+
+def _kind(eigenvalues: Array) -> Kind:
+    if np.abs(eigenvalues).min() < _FLAT * np.abs(eigenvalues).max():
+        return "ridge"
+    return "maximum" if eigenvalues.max() < 0 else "minimum" if eigenvalues.min() > 0 else "saddle"
 
 
 def _is_nonzero(inference: Inference, contrast: Array) -> bool:

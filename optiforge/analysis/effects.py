@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from optiforge.analysis.anova import anova_table, coefficient_table, twins
+from optiforge.analysis.anova import Twins, anova_table, coefficient_table, twins
 from optiforge.analysis.box_cox import BoxCox, box_cox
 from optiforge.analysis.canonical import Stationary, stationary_point
-from optiforge.analysis.inference import ALPHA, Inference
+from optiforge.analysis.inference import ACTIVE, Inference, verdicts_of
 from optiforge.analysis.layout import Layout
 from optiforge.analysis.lenth import Lenth
 from optiforge.analysis.sources import Source, Sources
@@ -104,16 +104,12 @@ class Effects:
         return {self.layout.label(term): partners for term, partners in self.model.aliased.items()}
 
     @cached_property
-    def twins(self) -> dict[Source, list[Term]]:
+    def twins(self) -> Twins:
         return twins(self.model)
 
     @cached_property
     def verdicts(self) -> dict[Source, str]:
-        """For each effect, the largest first: clear, possible, idle or untested.
-
-        An effect is clear if it stays significant after Benjamini and Hochberg's correction for the number of effects,
-        and possible if only on its own. Without noise, it is clear if it explains 1 % of the variation.
-        """
+        """As from `verdicts_of`, the largest effect first. Without noise, one that explains 1 % is clear."""
         inference = self.inference
         effects = sorted(self.model.effects, key=lambda source: -round(inference.share(source), 12))
         if inference.is_noiseless:
@@ -121,20 +117,18 @@ class Effects:
         chances = np.array([inference.test(source).p_value for source in effects])
         was_found = np.array([source.terms[0] in self.found for source in effects], dtype=bool)
         k = len(self.layout.varied) if self.found else 1
-        fair = np.where(was_found, k * (k + 1) / 2, k) * chances  # a search tries many terms, and shrinks the error
-        ordered = np.sort(fair[np.isfinite(fair)])
-        limit = ordered[ordered * len(ordered) <= ALPHA * np.arange(1, len(ordered) + 1)].max(initial=-1)
-        cases = [fair <= limit, (chances <= ALPHA) | was_found, chances > ALPHA]
-        return dict(zip(effects, np.select(cases, ["clear", "possible", "idle"], "untested").tolist(), strict=True))
+        tries = np.where(was_found, k * (k + 1) / 2, k)  # a search tries many terms, and shrinks the error
+        verdicts = np.array(verdicts_of(chances, tries), dtype=object)
+        verdicts[was_found & (verdicts != "clear")] = "possible"
+        return dict(zip(effects, verdicts, strict=True))
 
     @property
     def active(self) -> list[str]:
         """The effects that are clear or possible, the largest first."""
-        return [source.label for source, verdict in self.verdicts.items() if verdict in ("clear", "possible")]
+        return [source.label for source, verdict in self.verdicts.items() if verdict in ACTIVE]
 
     def is_between_plots(self, source: Source) -> bool:
-        """Whether the effect is known mostly from comparing whole plots."""
-        return bool(self.inference.between_share[self.model.places[source]].mean() > 0.5)
+        return self.inference.is_between_plots(source)
 
     def surface(self, Z: Array) -> Array:
         """The model at coded inputs. Curvature and effects that belong to no one term add nothing."""

@@ -12,6 +12,7 @@ from optiforge.analysis.sources import Source, Sources
 from optiforge.arrays import Array
 
 ALPHA = 0.05
+ACTIVE = ("clear", "possible")  # the verdicts of effects that matter
 UNTESTED = FTest(np.nan, np.nan, np.nan)
 
 _MOST_CORRELATION = 0.3  # between effects, for Lenth's method
@@ -121,20 +122,24 @@ class Inference:
         places = self.model.places[source]
         if len(places) == 1:
             return self.column_test(places[0])[1]
-        return self.fit.test(self._contrasts(source)) if self.has_error[places].all() else UNTESTED
+        return self.fit.test(self.model.contrasts(source)) if self.has_error[places].all() else UNTESTED
 
     def df(self, source: Source) -> int:
-        return len(self._contrasts(source))
+        return len(self.model.contrasts(source))
 
     def sum_sq(self, source: Source) -> float:
         """What the source explains beyond all others: type III."""
         places = self.model.places[source]
-        contrasts = self._contrasts(source)[:, places]
+        contrasts = self.model.contrasts(source)[:, places]
         values = contrasts @ self.least_squares.coefficients[places]
         return float(values @ np.linalg.solve(contrasts @ self._products[np.ix_(places, places)] @ contrasts.T, values))
 
     def share(self, source: Source) -> float:
         return self.sum_sq(source) / self.total if self.total else 0.0
+
+    def is_between_plots(self, source: Source) -> bool:
+        """Whether the effect is known mostly from comparing whole plots."""
+        return bool(self.between_share[self.model.places[source]].mean() > 0.5)
 
     def is_large(self, source: Source) -> bool:
         return self.share(source) >= _LEAST_SHARE
@@ -166,7 +171,15 @@ class Inference:
         between, within = (squares / df for df, squares in (self.between, self.within))
         return np.array([(between / within - 1) / sizes[0]]) if 1e-8 * within < between < 1e8 * within else None
 
-    def _contrasts(self, source: Source) -> Array:
-        """Zero if the source has no effect. For a mixture's components that means equal coefficients."""
-        picks = 1.0 * (self.model.places[source][:, None] == np.arange(self.model.width))
-        return np.diff(picks, axis=0) if source.role == "blending" else picks
+
+def verdicts_of(chances: Array, tries: Array | float = 1) -> list[str]:
+    """For each p-value: clear, possible, idle or untested.
+
+    An effect is clear if it stays significant after Benjamini and Hochberg's correction for the number of effects, with
+    its p-value multiplied by the `tries` that it took to find. It is possible if it is significant only on its own.
+    """
+    fair = tries * chances
+    ordered = np.sort(fair[np.isfinite(fair)])
+    limit = ordered[ordered * len(ordered) <= ALPHA * np.arange(1, len(ordered) + 1)].max(initial=-1)
+    cases = [fair <= limit, chances <= ALPHA, chances > ALPHA]
+    return np.select(cases, ["clear", "possible", "idle"], "untested").tolist()

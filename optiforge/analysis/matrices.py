@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from scipy.linalg import qr
@@ -13,7 +14,7 @@ from optiforge.terms import Basis, independent_columns
 
 TOLERANCE = 1e-8  # of a column's length, below which what is left of it is rounding error
 
-Orthonormal = Array | LinearOperator  # columns that are used only as in Q @ a and Q.T @ b
+Orthonormal: TypeAlias = Array | LinearOperator  # columns that are used only as in Q @ a and Q.T @ b
 
 _CELLS = 2**21  # of a matrix that is held whole
 
@@ -60,8 +61,10 @@ class ModelMatrix:
         Columns that are known to be independent may come `shortened`, which saves a pass over a long matrix.
         """
         is_long = len(self.Z) * self.width > _CELLS
-        columns = self[:] if not is_long else self.shortened() if shortened is None else shortened
-        kept = independent_columns(columns) if shortened is None else np.ones(self.width, bool)
+        if shortened is None:
+            kept = independent_columns(columns := self.shortened() if is_long else self[:])
+        else:
+            kept, columns = np.ones(self.width, bool), shortened if is_long else self[:]
         weights = np.zeros((self.width, kept.sum()))
         Q, weights[kept] = factors(columns[:, kept])
         return self._operator(weights) if is_long else Q, weights

@@ -36,7 +36,9 @@ class Screening:
         for reason in dict.fromkeys(self.undecided.values()):
             names = [name for name, why in self.undecided.items() if why == reason]
             lines.append(f"Left free, as {reason}: {listed(names, len(factors))}.")
-        return lines + [f"Held fixed in the next stage: {', '.join(held)}."] * bool(held)
+        if held:
+            lines.append(f"Held fixed in the next stage: {', '.join(held)}.")
+        return lines
 
     def save(self, path: PathLike) -> None:
         """Write the next stage's study file. An existing file is never replaced."""
@@ -59,6 +61,8 @@ def screen(study: Study, runs: pd.DataFrame | PathLike | None = None, *, terms: 
     for analysis in analyses.values():
         for name, share in _important(analysis):
             strengths[name] = max(share, strengths.get(name, 0))
+    for one in analyses.classes.values():
+        strengths |= {name: 0.0 for name in one.factors if name not in strengths}
     important = sorted(strengths, key=lambda name: -strengths[name])
 
     keys = {key: value for key, value in study.to_dict().items() if key not in _OF_THE_TABLE}
@@ -111,6 +115,8 @@ def _doubt(analyses: Analyses, name: str) -> str | None:
     j, factor = list(study.factors).index(name), study.factors[name]
     if analyses.skipped.keys() & study.measured.keys():
         return f"{listed(analyses.skipped)} could not be analyzed"
+    if analyses.classes:
+        return f"a class such as {next(iter(analyses.classes))} tells too little to rule a factor out"
     for analysis in analyses.values():
         if j in analysis.layout.mixture:
             return "a mixture needs all its components"

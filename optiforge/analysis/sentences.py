@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from scipy.special import stdtr
 
+from optiforge.analysis.anova import Twins
 from optiforge.analysis.effects import Effects
-from optiforge.analysis.inference import ALPHA
+from optiforge.analysis.inference import ACTIVE, ALPHA
 from optiforge.analysis.layout import Layout
 from optiforge.analysis.phrases import amount
 from optiforge.analysis.sources import Source
@@ -23,28 +24,34 @@ def summary(effects: Effects) -> Iterator[str]:
     if not inference.total:
         yield f"{name} is the same in every run, so no factor affects it."
         return
-    clear, possible, untested = (
-        [source for source, verdict in effects.verdicts.items() if verdict == wanted]
-        for wanted in ("clear", "possible", "untested")
-    )
-    if clear:
-        yield f"{name} depends on {_effects(effects, clear)}."
-    if possible:
-        yield f"{name} may {'also ' * bool(clear)}depend on {_effects(effects, possible)}; that could still be chance."
-    if not clear and not possible and len(untested) < len(effects.verdicts):
-        yield f"No {'tested ' * bool(untested)}effect on {name} stands out from the noise in these runs."
-    if untested:
-        yield f"No test is possible for {_effects(effects, untested)}: the runs leave no error to compare with."
+    yield from dependence(name, effects.verdicts, effects.layout, effects.twins)
     yield from _large_but_unproven(effects)
+    clear = [source for source, verdict in effects.verdicts.items() if verdict == "clear"]
     mains = [source for source in clear if source.role == "term" and len(source.terms[0]) == 1]
     for source in mains[:_MOST_DESCRIBED]:
         yield from _direction(effects, source)
     if inference.within[0] and effects.model.effects:
-        yield f"The model explains {100 * effects.r2:.1f} % of the variation and misses a run by about " + (
-            f"{_amount(effects, effects.rmse if effects.r2 < 1 else 0, 2)}."
-        )
-    if not effects.found and any(len(set(term)) < len(term) for s in clear + possible for term in s.terms):
+        miss = _amount(effects, effects.rmse if effects.r2 < 1 else 0, 2)
+        yield f"The model explains {100 * effects.r2:.1f} % of the variation and misses a run by about {miss}."
+    active = [t for source, verdict in effects.verdicts.items() if verdict in ACTIVE for t in source.terms]
+    if not effects.found and any(len(set(term)) < len(term) for term in active):
         yield from _stationary(effects)
+
+
+def dependence(name: str, verdicts: Mapping[Source, str], layout: Layout, twins: Twins) -> Iterator[str]:
+    """Which effects are clear, which are possible and which have no test."""
+    clear, possible, untested = (
+        _described([source for source, verdict in verdicts.items() if verdict == wanted], layout, twins)
+        for wanted in ("clear", "possible", "untested")
+    )
+    if clear:
+        yield f"{name} depends on {clear}."
+    if possible:
+        yield f"{name} may {'also ' if clear else ''}depend on {possible}; that could still be chance."
+    if not clear and not possible and "idle" in verdicts.values():
+        yield f"No {'tested ' if untested else ''}effect on {name} stands out from the noise in these runs."
+    if untested:
+        yield f"No test is possible for {untested}: the runs leave no error to compare with."
 
 
 def cautions(effects: Effects) -> Iterator[str]:
@@ -86,12 +93,12 @@ def inseparable(layout: Layout, aliased: Mapping[Term, Sequence[str]]) -> str:
     return f"The runs cannot separate these terms, so they get no value of their own: {listed(parts, 20)}."
 
 
-def _effects(effects: Effects, sources: list[Source]) -> str:
+def _described(sources: list[Source], layout: Layout, twins: Twins) -> str:
     def described(source: Source) -> str:
-        others = [effects.layout.label(term) for term in effects.twins.get(source, ()) if len(term) < 3]
+        others = [layout.label(term) for term in twins.get(source, ()) if len(term) < 3]
         if source.role in ("curvature", "joint"):
-            factors = listed([effects.layout.names[term[0]] for term in source.terms])
-            return f"{'the curvature of ' * (source.role == 'curvature')}one or more of {factors}"
+            factors = listed([layout.names[term[0]] for term in source.terms])
+            return f"{'the curvature of ' if source.role == 'curvature' else ''}one or more of {factors}"
         if source.role == "blending":
             return "the proportions of the mixture"
         return source.label + (f" (aliased with {listed(others, 3)})" if others else "")
@@ -110,18 +117,19 @@ def _large_but_unproven(effects: Effects) -> Iterator[str]:
     idle = [s for s, verdict in effects.verdicts.items() if verdict == "idle" and effects.is_between_plots(s)]
     if large := [source for source in idle if share(source) > least]:
         yield (
-            f"The effect of {_effects(effects, large)} looks large, but {effects.layout.plot_marks.shape[1]} whole "
-            "plots are too few to tell it from their own scatter."
+            f"The effect of {_described(large, effects.layout, effects.twins)} looks large, but "
+            f"{effects.layout.plot_marks.shape[1]} whole plots are too few to tell it from their own scatter."
         )
 
 
 def _direction(effects: Effects, source: Source) -> Iterator[str]:
     layout, (j,) = effects.layout, source.terms[0]
     values = effects.inference.coefficients[effects.model.places[source]]
-    others = [s for s in effects.model.effects if s.label in effects.active and s is not source and j in s.terms[0]]
+    others = [s for s in effects.model.effects if effects.verdicts[s] in ACTIVE and s is not source and j in s.terms[0]]
     linked = [s.label for s in others if len(set(s.terms[0])) > 1]
     is_curved = any(s.role == "term" and set(s.terms[0]) == {j} for s in others)
-    ending = " (not in a straight line)" * is_curved + (f" on average, but see {listed(linked, 2)}." if linked else ".")
+    ending = " (not in a straight line)" if is_curved else ""
+    ending += f" on average, but see {listed(linked, 2)}." if linked else "."
     if layout.levels[j]:
         means, levels = np.append(values, -values.sum()), layout.categories[j]
         yield (
@@ -193,7 +201,11 @@ def _outlier(effects: Effects) -> Iterator[str]:
     gains = effects.residuals**2 / np.maximum(1 - effects.leverages, 1e-9)
     worst = int(gains.argmax())
     t = np.sqrt(gains[worst] * df / max(effects.inference.unexplained - gains[worst], 1e-12 * gains[worst]))
-    if 2 * stdtr(df, -t) * len(gains) <= ALPHA:
+    if 2 * stdtr(df, -t) * len(gains) > ALPHA:
+        return
+    if len(tied := layout.rows[np.isclose(gains, gains[worst], rtol=1e-9, atol=0)] + 1) > 1:
+        yield f"Runs {listed(tied)} from the top contradict each other in {effects.response}; check them."
+    else:
         yield (
             f"Run {layout.rows[worst] + 1} from the top, with {effects.response} = {layout.y[worst]:g}, lies far from "
             "what the other runs predict; check it."

@@ -23,7 +23,7 @@ def separate(layout: Layout, terms: Iterable[Term]) -> Sources:
     - tangled squares become one source, the curvature, and so do tangled main effects.
     """
     base, terms, aliased = _base(layout, list(terms))
-    tiers = [[(layout.block,)]] if layout.levels[layout.block] > 1 else []
+    tiers: list[list[Term]] = [[(layout.block,)]] if layout.levels[layout.block] > 1 else []
     tiers += [list(tier) for _, tier in groupby(sorted(terms, key=_order), _order)]
     short, _ = shortened(layout, [base, *(source_of(layout, term) for tier in tiers for term in tier)])
     kept = {base: short[base]}

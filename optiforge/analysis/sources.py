@@ -105,6 +105,11 @@ class Sources:
         """What is left to estimate the error with."""
         return len(self.layout.y) - self.width
 
+    def contrasts(self, source: Source) -> Array:
+        """Rows of weights for the coefficients that give zero if the source has no effect."""
+        picks = 1.0 * (self.places[source][:, None] == np.arange(self.width))
+        return np.diff(picks, axis=0) if source.role == "blending" else picks  # a mixture's components are equal
+
     def without(self, sources: Sequence[Source]) -> "Sources":
         short = {source: columns for source, columns in self.columns.short.items() if source not in sources}
         return Sources(self.layout, Columns(self.layout, short), self.aliased)

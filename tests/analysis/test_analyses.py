@@ -274,7 +274,7 @@ def test_a_small_saturated_model_has_estimates_and_no_tests():
 
 
 def test_each_response_uses_the_rows_that_it_has():
-    runs = measured(grid("AB", repeats=3), "A").assign(flat=0.1, later=np.nan, look="good")
+    runs = measured(grid("AB", repeats=3), "A").assign(flat=0.1, later=np.nan, look=["good", "bad"] * 6)
     runs = runs.assign(z=runs.y.mask(runs.index < 2))
     fits = of.analyze(
         study_of("AB", responses={n: {} for n in ("y", "z", "flat", "later")} | {"look": {"kind": "class"}}), runs
@@ -469,3 +469,21 @@ def test_each_of_several_responses_is_analyzed_as_if_alone():
         )
     assert "A:B" in together["y"].terms
     assert "C:D" in together["z"].terms
+
+
+@pytest.mark.parametrize("plots", [False, True])
+def test_a_long_table_agrees_with_statsmodels(plots, monkeypatch):
+    monkeypatch.setattr("optiforge.analysis.matrices._CELLS", 500)
+    rng = np.random.default_rng(0)
+    runs = measured(pd.DataFrame(rng.uniform(-1, 1, (700, 3)), columns=list("ABD")), "exp(A + 0.3 * B * D) + 1")
+    runs = runs.assign(whole_plot=np.arange(700) % 7) if plots else runs
+    fit = of.analyze(study_of("ABD"), runs)["y"]
+    formula = "y ~ (A + B + D) ** 2 + I(A ** 2) + I(B ** 2) + I(D ** 2)"
+    theirs = smf.ols(formula, runs).fit()
+    assert not isinstance(fit.model.columns.factors[0], np.ndarray)
+    assert fit.residuals == approx(theirs.resid.to_numpy())
+    assert fit.leverages == approx(theirs.get_influence().hat_matrix_diag)
+    if plots:
+        assert fit.anova.sum_sq["residual"] == approx(smf.ols(formula + " + C(whole_plot)", runs).fit().ssr)
+    else:
+        assert fit.coefficients[["estimate", "std_error"]].to_numpy() == approx(np.c_[theirs.params, theirs.bse])

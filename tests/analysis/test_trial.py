@@ -156,6 +156,21 @@ def test_a_lone_short_shot_is_kept_and_named_but_a_sound_repeat_refutes_an_empty
     assert read_trial(study(), twice).set_aside["row"].tolist() == [0]
 
 
+@pytest.mark.parametrize("code", [-999, 9999, -1])
+def test_a_code_for_a_missing_reading_is_set_aside_wherever_it_lies(code):
+    table = plant(12)
+    low = table.a.nsmallest(4).index
+    assert set(read_trial(study(), table.assign(y=table.y.mask(table.index.isin(low), code))).set_aside.row) == set(low)
+    assert read_trial(study(), table.assign(y=np.linspace(code, -code / 5, 12))).set_aside.empty
+
+
+def test_a_tenth_of_a_weight_is_a_slipped_point_only_if_it_has_a_decimal_more():
+    table = plant(16).assign(y=lambda t: (t.y + 8.53 - t.y[5]).round(2))
+    for value, rows in (0.853, [5]), (0.85, []):
+        table.loc[5, "y"] = value
+        assert read_trial(study(), table).set_aside["row"].tolist() == rows
+
+
 def test_a_wild_shot_is_set_aside_though_it_is_no_known_mistake():
     table = plant(20, 10)
     table.loc[[15, 95], "y"] = [47.0, -2.5]
@@ -209,6 +224,19 @@ def test_effects_in_a_table_that_was_not_randomized_are_no_steps():
         assert (order.steps, order.drift) == ((), 0)
 
 
+def test_the_misfit_of_a_grid_in_standard_order_is_no_step_but_a_step_between_its_repeats_is():
+    for bend in range(3, 9):
+        once = grid(6, 2).assign(y=lambda t, bend=bend: t.y + np.tanh(bend * (t.a - t.b)))
+        twice = pd.concat([once, once], ignore_index=True).assign(order=range(72))
+        twice["y"] += np.random.default_rng(bend).normal(0, 0.05, 72)
+        shuffled = pd.concat([once[once.a == a] for a in once.a.unique()[[2, 5, 0, 3, 1, 4]]]).assign(order=range(36))
+        for table in twice, shuffled:
+            order = read_trial(study(), table).run_order["y"]
+            assert (order.steps, order.drift) == ((), 0)
+    [step] = read_trial(study(), twice.assign(y=twice.y + 1.0 * (twice.index >= 51))).run_order["y"].steps
+    assert (step.run, step.size) == (51, pytest.approx(1, abs=0.15))
+
+
 def test_a_step_is_found_among_repeats_that_are_listed_together():
     table = plant(40, 3).assign(order=range(120))
     [step] = read_trial(study(), table.assign(y=table.y + 0.3 * (table.index >= 75))).run_order["y"].steps
@@ -230,7 +258,7 @@ def test_the_path_of_a_search_is_not_shots():
 
 
 def test_reading_a_trial_loads_nothing_heavy():
-    code = "import sys, optiforge.analysis.trial; sys.exit(bool({'sklearn', 'scipy.stats'} & set(sys.modules)))"
+    code = "import sys, optiforge.analysis.trial.reading; sys.exit(bool({'sklearn', 'scipy.stats'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 

@@ -49,13 +49,17 @@ class RunOrder:
     @property
     def changes(self) -> Array:
         """A column that goes from 0 to 1 for each step, and a last one for the drift if there is any."""
-        return change_columns([step.run for step in self.steps] + [0] * bool(self.drift), len(self.runs))
+        return change_columns(list(self._sizes), len(self.runs))
 
     @property
     def trend(self) -> Array:
         """The steps and the drift as a line through the residuals."""
-        line = self.changes @ ([step.size for step in self.steps] + [self.drift] * bool(self.drift))
+        line = self.changes @ list(self._sizes.values())
         return np.asarray(line - line.mean())
+
+    @property
+    def _sizes(self) -> dict[int, float]:
+        return {step.run: step.size for step in self.steps} | ({0: self.drift} if self.drift else {})
 
 
 def change_columns(changes: Sequence[int], runs: int) -> Array:

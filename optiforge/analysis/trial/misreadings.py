@@ -1,4 +1,4 @@
-"""Gross misreadings, such as an empty scale or a slipped decimal point.
+"""Gross misreadings, such as an empty scale, a slipped decimal point or a code for no reading.
 
 Being far out is never enough. A reading must be parted from all others by an empty gap, which a heavy tail does not
 leave, both as a difference and as a ratio, which a skewed response does not, and the settings must not explain it.

@@ -1,7 +1,5 @@
 """Readings that look like a known kind of mistake, too closely for a heavy tail to have landed there by chance."""
 
-import re
-
 import numpy as np
 
 from optiforge.arrays import Array
@@ -12,7 +10,8 @@ FAR = "far from every other reading"
 
 SLIP = "a slipped decimal point"
 _FACTORS = {0: "near zero", -1: "the wrong sign"} | dict.fromkeys([0.01, 0.1, 10, 100, 1000], SLIP)
-_CODE = re.compile(r"-1|-99|-?(9{2,}\.9+|9{3,})|32767|-32768|65535|-?(1|9\.9\d?)e\+3\d")
+_NINES = [999, 999.9, 999.99, 999.999, 9999, 9999.9, 9999.99, 99999, 99999.9, 999999, 9999999]
+_CODES = [*_NINES, *np.negative(_NINES), -1, -99, -99.9, -99.99, 32767, -32768, 65535]
 _LOOSE = 0.1  # readings that miss by this share on average are too loose to show a kind of mistake
 _CHANCE, _FAR_CHANCE = 3e-4, 1e-5  # that sound readings pass for a known mistake, or for one by their size alone
 _PRIOR_GAPS, _PRIOR_EXPONENT = 4, 4  # the guess that a tail is light counts as so many gaps
@@ -21,9 +20,8 @@ _ZERO_WIDTH = 0.005  # real readings also pile up at zero, so a closer match pro
 
 def codes(y: Array) -> Array:
     """The stand-ins for a missing reading, such as -999, if they lie far outside all the others."""
-    plain = np.unique(y[(np.abs(y) > 99) | np.isin(y, [-1, -99])])
-    marked = np.isin(y, [value for value in plain.tolist() if _CODE.fullmatch(f"{value:.12g}")])
-    if len(others := np.unique(y[~marked])) < LEAST:
+    marked = np.isin(y, _CODES)
+    if not marked.any() or len(others := np.unique(y[~marked])) < LEAST:
         return np.zeros(len(y), bool)
     low, high = others[[0, -1]]
     is_apart = np.maximum(low - y, y - high) > 2 * (high - low)

@@ -36,11 +36,12 @@ class _Residuals:
         return _Residuals(np.hstack([self.Q, new]), beyond(new, self.left))
 
     def strongest(self, taken: list[int]) -> tuple[int, float]:
-        """The change that explains most, and its t over the critical t."""
+        """The change that explains most, and its t over the critical t. In each array, entry 0 is for the drift."""
         n, dof = len(self.Q), len(self.Q) - self.Q.shape[1] - 1
         reach = 4.5 * np.quantile(np.abs(self.left), 0.7)  # so that one wild run is no step
         left = beyond(self.Q, np.clip(self.left, -reach, reach))
         index, ramp = np.arange(n), np.linspace(-1, 1, n)
+        # For each change: its column's product with what is left, and the squared length that Q leaves of the column.
         sums = np.append(ramp @ left, np.cumsum(left)[:-1])
         lengths = index - np.append(0, np.square(np.cumsum(self.Q, axis=0)[:-1]).sum(axis=1))
         lengths[0] = ramp @ ramp - np.square(ramp @ self.Q).sum()
@@ -48,7 +49,8 @@ class _Residuals:
         allowed[0] = True
         allowed &= lengths > 1e-6 * n
         explained = np.divide(sums**2, lengths, out=np.zeros(n), where=allowed)
-        explained[0] += 3 * (left @ left - explained.max()) / max(dof, 1) * allowed[0]  # a step also picks its place
+        if allowed[0]:  # a step also picks its place, so the drift starts three variances ahead
+            explained[0] += 3 * (left @ left - explained.max()) / max(dof, 1)
         best = int(explained.argmax())
         if dof < 4 or not (allowed[best] and sums[best]):
             return best, 0
@@ -85,6 +87,8 @@ def _grid_points(X: Array, rare: Array) -> Array:
     """
     few = np.array([len(np.unique(column)) <= min(len(X) / 2, _MOST_LEVELS) for column in X.T])
     fixed = few & patterned(X, rare)
+    if fixed.any():  # the next sort key shows within the stretches of these
+        fixed |= few & patterned(X, rare | fixed)
     return setting_index(X[:, fixed | rare]) if fixed.any() else np.zeros(len(X), int)
 
 
@@ -120,7 +124,8 @@ def _search(plain: _Residuals) -> list[int]:
         found.append(best[0])
     for _ in range(len(found) if len(found) > 1 else 0):
         change, evidence = strongest(found := found[1:])
-        found += [change] * bool(evidence > 1)
+        if evidence > 1:
+            found.append(change)
     return found
 
 

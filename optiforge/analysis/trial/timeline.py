@@ -20,7 +20,7 @@ class Timeline:
     @classmethod
     def of(cls, study: Study, table: pd.DataFrame) -> "Timeline":
         """By the study's `order`, else by a column named order or run. A blank follows the row above it."""
-        for column in (bookkeeping(study, table, study.order, "order"), bookkeeping(study, table, None, "run")):
+        for column in (_bookkeeping(study, table, study.order, "order"), _bookkeeping(study, table, None, "run")):
             if column and (times := as_times(column.cells)).count() == column.cells.replace("", None).count() > 1:
                 ranks = pd.factorize(times.ffill(), sort=True)[0]
                 restarts = np.count_nonzero(np.diff(ranks)) > ranks.max() - ranks.min()
@@ -44,7 +44,7 @@ class Timeline:
         return times.to_numpy(float) if times.dtype.kind in "iuf" else times.astype(str).to_numpy(object)
 
 
-def bookkeeping(study: Study, table: pd.DataFrame, named: str | None, usual: str) -> Column | None:
+def _bookkeeping(study: Study, table: pd.DataFrame, named: str | None, usual: str) -> Column | None:
     """The column that the study names, or else the one with the usual header, unless that is a factor or response."""
     if named:
         return require(table, study.column(named) if named in study.factors else named)
@@ -53,7 +53,7 @@ def bookkeeping(study: Study, table: pd.DataFrame, named: str | None, usual: str
 
 
 def labels(study: Study, table: pd.DataFrame, named: str | None, usual: str) -> Array | None:
-    column = bookkeeping(study, table, named, usual)
+    column = _bookkeeping(study, table, named, usual)
     return column.labels() if column else None
 
 
