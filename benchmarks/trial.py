@@ -36,8 +36,6 @@ GRIDS = {  # each takes a grid in standard order and a generator
     "Twice over": lambda X, rng: np.vstack([X, X]),
     "With gaps": lambda X, rng: X[rng.random(len(X)) < 0.7],
     "The slowest factor at random": lambda X, rng: rng.permutation(np.split(X, len(set(X[:, 0])))).reshape(-1, 3),
-        [X[X[:, 0] == a] for a in rng.permutation(np.unique(X[:, 0]))]
-    ),
 }
 PLANTS = {
     "Shots": {"shots": 10},
