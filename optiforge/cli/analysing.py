@@ -49,8 +49,7 @@ def analyze(
     screening = of.screen(study, runs, terms=chosen) if screen or next_study else None
     analyses = screening.analyses if screening else of.analyze(study, runs, terms=chosen, reduce=reduce)
     if as_json:
-        results = {"responses": {name: one.to_dict() for name, one in analyses.items()}, "notes": analyses.notes}
-        print_json(results | ({"screening": screening.to_dict()} if screening else {}))
+        print_json(_as_dict(analyses) | ({"screening": screening.to_dict()} if screening else {}))
     else:
         _print(analyses)
         if screening:
@@ -67,11 +66,24 @@ def analyze(
         note(f"Wrote the report to {report}")
 
 
+def _as_dict(analyses: Analyses) -> dict[str, object]:
+    classes = {
+        name: {"event": one.event, "summary": one.summary, "r2": one.r2}
+        | {"coefficients": one.coefficients.reset_index(), "anova": one.anova.reset_index()}
+        for name, one in analyses.classes.items()
+    }
+    responses = {name: one.to_dict() for name, one in analyses.items()}
+    return {"responses": responses, "classes": classes, "notes": analyses.notes}
+
+
 def _print(analyses: Analyses) -> None:
     if analyses.notes:
-        typer.echo("\n".join([*analyses.notes, ""]))
+        typer.echo("\n".join(analyses.notes))
+    for name, chance in analyses.classes.items():
+        print_table(chance.coefficients.reset_index(), title=f"\n{name}: log odds of {chance.event}", digits=5)
+        print_table(chance.anova.reset_index(), title=f"\n{name}: likelihood-ratio tests", digits=5)
     for k, (name, one) in enumerate(analyses.items()):
-        if k:
+        if k or analyses.notes:
             typer.echo()
         typer.echo("\n".join([*one.summary, *one.notes]))
         print_table(one.coefficients.reset_index(), title=f"\n{name}: coefficients in coded units", digits=5)
@@ -83,10 +95,9 @@ def _one_table(analyses: Analyses) -> pd.DataFrame:
     import pandas as pd
 
     tables = {}
-    for name, one in analyses.items():
+    for name, one in (dict(analyses) | analyses.classes).items():
         coefficients, anova = one.coefficients, one.anova
         rows = coefficients.index.union(anova.index, sort=False)
-        tables[name] = coefficients.combine_first(anova).loc[
-            rows, coefficients.columns.union(anova.columns, sort=False)
-        ]
+        columns = coefficients.columns.union(anova.columns, sort=False)
+        tables[name] = coefficients.combine_first(anova).loc[rows, columns]
     return pd.concat(tables, names=["response"]).reset_index()

@@ -33,9 +33,12 @@ def write_analysis(path: PathLike, result: Analyses | Screening) -> None:
         groups = {name: plots for name, plots in drawn.items() if plots}
         return Section(template, title, {"groups": groups}) if groups else None
 
-    tables = {name: (_short(one.coefficients), _short(one.anova)) for name, one in analyses.items()}
+    every = dict(analyses) | analyses.classes
+    tables = {name: (_short(one.coefficients), _short(one.anova)) for name, one in every.items()}
+    on_classes = {line for one in analyses.classes.values() for line in one.summary}
+    notes = [note for note in analyses.notes if note not in on_classes]
     parts = [
-        Section("what-matters", "What matters", {"screening": screening}),
+        Section("what-matters", "What matters", {"screening": screening, "responses": every, "notes": notes}),
         gallery("effect-sizes", "Sizes of the effects", _sizes),
         gallery("main-effects", "Main effects", _main_effects),
         gallery("interactions", "Interactions", _interactions),
@@ -44,7 +47,7 @@ def write_analysis(path: PathLike, result: Analyses | Screening) -> None:
         Section("anova", "Tables", {"tables": tables}),
     ]
     runs = int(analyses.trial.runs.finished.sum())
-    write_page(path, parts, title=f"Analysis of {listed(analyses)}", study=analyses.study, runs=runs, analyses=analyses)
+    write_page(path, parts, title=f"Analysis of {listed(every)}", study=analyses.study, runs=runs, analyses=analyses)
 
 
 def _sizes(one: Analysis) -> Plots:
@@ -149,4 +152,4 @@ def _title(one: Analysis, j: int) -> str:
 
 
 def _short(table: pd.DataFrame) -> pd.DataFrame:
-    return table.assign(**three_digits(table.filter(["t", "f", "error_df", "p_value"])))
+    return table.assign(**three_digits(table.filter(["t", "f", "chi_sq", "error_df", "p_value"])))

@@ -105,3 +105,16 @@ def test_the_residuals_of_a_split_plot_are_drawn_without_the_shifts_of_its_plots
     section = (tmp_path / "page.html").read_text(encoding="utf-8").partition('<section id="residuals">')[2]
     dots = json.loads(re.findall(r'application/json">(.+?)</script>', section)[0])["data"][1]
     assert np.std(dots["y"]) < 0.15
+
+
+def test_a_class_alone_is_printed_written_and_reported(analyze, tmp_path):
+    runs = of.read_table("runs.csv")
+    of.write_table(runs.assign(width=np.where(runs["width"] > 20.5, "wide", "good")), "runs.csv")
+    (tmp_path / "study.toml").write_text(STUDY + 'kind = "class"\ntarget = "good"', encoding="utf-8")
+    chances = of.analyze(of.Study.from_file("study.toml")).classes["width"].anova.p_value.to_dict()
+    status, out, _ = analyze("-o", "effects.csv", "--report", "page.html")
+    assert (status, "width: log odds of good" in out) == (0, True)
+    assert of.read_table("effects.csv").set_index("term").p_value.dropna().to_dict() == pytest.approx(chances)
+    printed = json.loads(analyze("--json")[1])["classes"]["width"]["anova"]
+    assert {row["term"]: row["p_value"] for row in printed} == chances
+    assert (tmp_path / "page.html").read_text(encoding="utf-8").count("is good depends on T, melt") == 1
