@@ -1,6 +1,6 @@
 """How large a plan may be."""
 
-from optiforge.errors import InputError, whole_number  # noqa: F401
+from optiforge.errors import InputError
 
 MOST_GRID_RUNS = 100_000
 MOST_SPREAD_RUNS = 10_000  # spreading compares every run with every other
