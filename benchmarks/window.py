@@ -26,16 +26,8 @@ def promises(options: Options) -> None:
         held = [plant.worst_yield(*window.ends) >= window.worst_yield for window in windows]
         widths = [(np.prod(np.ptp(window.ends, axis=0) / 2) / truth) ** (1 / plant.factors) for window in windows]
         reached = sum(window.reached for window in windows[:-1])
-        rows.append(
-            [
-                name,
-                f"{sum(held[:-1])} of {len(seeds)}",
-                reached,
-                float(np.median(widths[:-1])),
-                float(widths[-1]),
-                held[-1],
-            ]
-        )
+        width = float(np.median(widths[:-1]))
+        rows.append([name, f"{sum(held[:-1])} of {len(seeds)}", reached, width, float(widths[-1]), held[-1]])
     table(["Process", "Promise held", "Yield reached", "Width / true", "With ample runs", "Held then"], rows)
 
 

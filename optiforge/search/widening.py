@@ -11,6 +11,7 @@ from scipy.special import ndtr, ndtri
 from optiforge.arrays import Array
 from optiforge.errors import InputError, check_seed
 from optiforge.model import Model
+from optiforge.model.fits import LEAST_DOF, NumberFit
 from optiforge.search.boxes import Box
 from optiforge.search.judge import Judge
 from optiforge.search.limits import limits_of
@@ -182,8 +183,16 @@ def _window(judge: Judge, box: Box, min_yield: float) -> Window:
         limits=pd.DataFrame({"yield": chances, "cpk": cpk[:, 0], "worst_cpk": cpk.min(axis=1)}, texts),
         variation=shares(found[np.array([0])]).set_axis(texts),
         uninformative=tuple(name for name in judge.measured if not model.fits[name].informative),
+        rare_shifts=_rare_shifts(judge),
         model_notes=tuple(model.notes),
     )
+
+
+def _rare_shifts(judge: Judge) -> tuple[str, ...]:
+    """The sources that a promise grants more degrees of freedom than they have."""
+    fits = (judge.model.fits[name] for name in judge.measured)
+    dofs = (fit.shifts.dofs for fit in fits if isinstance(fit, NumberFit) and fit.shifts)
+    return tuple(dict.fromkeys(source for own in dofs for source, dof in own.items() if dof < LEAST_DOF))
 
 
 def _weak_corners(judge: Judge, box: Box) -> Array:

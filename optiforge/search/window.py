@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from optiforge.arrays import Array
+from optiforge.errors import listed
 from optiforge.search.wording import percent, records, setting_text
 from optiforge.study import Study
 
@@ -31,6 +32,7 @@ class Window:
     limits: pd.DataFrame  # by limit: yield and cpk at the recipe, and worst_cpk at the weakest settings
     variation: pd.DataFrame  # by limit and source: the share of the variance at the recipe
     uninformative: tuple[str, ...]  # responses whose model is no better than the mean
+    rare_shifts: tuple[str, ...]  # sources of variation that the trial saw too seldom to bound their size
     model_notes: tuple[str, ...]
 
     @property
@@ -81,13 +83,18 @@ class Window:
     @property
     def remarks(self) -> list[str]:
         factors = zip(self.study.factors.items(), np.ptp(self.ends, axis=0), strict=True)
-        held = ", ".join(name for (name, factor), width in factors if not (width or factor.is_categorical))
+        held = [name for (name, factor), width in factors if not (width or factor.is_categorical or factor.count == 1)]
         return [
             f"With any combination of these ranges, at least {_down(self.worst_yield)} of the parts are good, "
             f"promised with {percent(self.confidence)} confidence.",
             f"At the recipe, expect {percent(self.yields[0])} good parts; at least {_down(self.recipe_yield)} "
             "is promised.",
-            *[f"Keep {held} at the recipe: the window has no room there."] * bool(held),
+            *(
+                f"The trial saw too little of one source of variation ({source}) to bound it. The promise assumes "
+                "that it is not many times as large as it seemed."
+                for source in self.rare_shifts
+            ),
+            *([f"Keep {listed(held, len(held))} at the recipe: the window has no room there."] if held else []),
             "Confirm the recipe and the weakest corners on the machine before the window is released.",
         ]
 

@@ -236,3 +236,4 @@ def test_a_capable_process_gets_a_window_from_a_trial_in_two_blocks():
     window = of.process_window(of.fit(study, runs, seed=0), seed=0)
     farthest = np.abs(window.ends @ [1, 0.5, 0]).max()
     assert norm.cdf((1 - farthest) / np.hypot(0.1, 0.1)) >= window.worst_yield >= 0.9
+    assert "too little of one source of variation (block to block)" in str(window)
