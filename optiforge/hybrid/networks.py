@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from optiforge.arrays import Array
-from optiforge.errors import FitError, InputError
+from optiforge.errors import FitError, InputError, whole_number
 from optiforge.hybrid.calibrated import Calibrated
 from optiforge.hybrid.constraints import Constraint, Residual
 from optiforge.hybrid.patterns import Delta, Hybrid, Preprocessed
@@ -20,7 +20,6 @@ from optiforge.hybrid.sampling import Domain, Ranges, check_range
 from optiforge.predictors import Added, Encoding, Informed, Layers, Predictor
 from optiforge.surrogates import NeuralNet, Surrogate
 from optiforge.surrogates.base import Categorical
-from optiforge.surrogates.options import check_count
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -108,7 +107,7 @@ class Constrained(Hybrid):
         return Informed(self.physics_.at(), Added(layers) if isinstance(self.surrogate, Delta) else layers)
 
     def _checked_network(self) -> NeuralNet:
-        check_count("points", self.points)
+        whole_number("points", self.points)
         if self.field_range is not None:
             check_range("field_range", self.field_range)
         if self.points > MAX_POINTS:

@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from optiforge.arrays import Array, setting_index
-from optiforge.errors import FitError, InputError, MissingExtraError, look_up
+from optiforge.errors import FitError, InputError, MissingExtraError, look_up, whole_number
 from optiforge.predictors import Encoding, Layers
 from optiforge.predictors.layers import ACTIVATIONS
 from optiforge.surrogates.base import Categorical, Surrogate
 from optiforge.surrogates.folds import folds_by_setting
-from optiforge.surrogates.options import SearchSpace, check_count, check_positive
+from optiforge.surrogates.options import SearchSpace, check_positive
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -149,9 +149,9 @@ class NeuralNet(Surrogate):
         if np.ndim(self.hidden) != 1:
             raise InputError(f"hidden must list the sizes of the layers, as in (16, 16); got {self.hidden!r}")
         for size in self.hidden:
-            check_count("each size in hidden", size)
+            whole_number("each size in hidden", size)
         for name in ("steps", "members", "patience"):
-            check_count(name, getattr(self, name))
+            whole_number(name, getattr(self, name))
         check_positive("learning_rate", self.learning_rate)
         check_positive("validation_fraction", self.validation_fraction, below=1)
         if self.weight_decay:
