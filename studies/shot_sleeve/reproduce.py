@@ -21,6 +21,10 @@ SIMULATED, MEASURED = ((60, 12), (48, 12)) if QUICK else ((478, 70), (553, 118))
 SPLITS, BLOCKS = 1 if QUICK else 10, 5
 
 study = of.Study.from_file(Path(__file__).with_name("study.toml"))
+physics = dict(study.responses["temperature"].physics)
+if QUICK:
+    physics["constants"] = {"h_melt_sleeve": physics["constants"]["h_melt_sleeve"], "cells": 6}
+    study = study.with_physics({"temperature": physics})
 plain = study.with_physics({"temperature": None})
 exact = of.Study(factors=plain.factors, responses=plain.responses, deterministic=True)
 simulated, measured = simulations(sum(SIMULATED)), synthetic_measurements(sum(MEASURED))
@@ -36,6 +40,7 @@ def hold_outs(table, count):
     kinds = {
         "random": [at_random(table, count, seed) for seed in range(SPLITS)],
         "probe": [table["probe"] == probe for probe in range(1, 7)],
+        "first reading": [table["t"] == table["t"].min()],
         "first block": [block == 1],
         "inner block": [block == number for number in range(2, BLOCKS)],
         "last block": [block == BLOCKS],
@@ -79,14 +84,20 @@ for name, refit in ("after", update), ("after, with noise", noisy_update):
     stages[name] = copy(refit).fit(trials[INPUTS].to_numpy(), trials["temperature"]).after_, measured[measured_test]
 
 print("Data: optiforge's reference model, not the paper's. The measurements are synthetic.")
-print(f"Their noise is {NOISE} °C, so a perfect model has a mean error of {NOISE * np.sqrt(2 / np.pi):.2f} °C.")
+floor = (measured["truth"] - measured["temperature"]).abs()
+tested = np.any([test for kind, test in hold_outs(measured, MEASURED[1]) if kind == "random"], axis=0)
+print(
+    f"Their noise is {NOISE} °C. At the rows that random splits test, the true field misses them by "
+    f"{floor[tested].mean():.2f} °C on average, and by at most {(floor / measured['temperature'])[tested].max():.2%}."
+)
 parameters, variances = {}, {}
 for name, (fit, test) in stages.items():
     terms = ["1", *(column for column, own in zip(INPUTS, fit.names_, strict=True) if own not in fit.dropped_)]
     parameters[name, "θ"] = dict(zip(INPUTS, fit.theta_, strict=True))
     parameters[name, "β"] = dict(zip(terms, fit.beta_, strict=True))
     variance = pd.Series(fit.variance(test[INPUTS].to_numpy())).agg(["count", "mean", "std", "min", "median", "max"])
-    variances[name] = {**variance, "process": fit.sigma2_, "noise": fit.noise_**2}
+    misses = fit.predict(measured.loc[measured_test, INPUTS].to_numpy()) - measured.loc[measured_test, "truth"]
+    variances[name] = {**variance, "process": fit.sigma2_, "noise": fit.noise_**2, "to truth": np.mean(misses**2)}
 show("Parameters", pd.DataFrame(parameters).T[["1", *INPUTS]])
 print()
 for trend in "linear", "quadratic":
@@ -108,18 +119,16 @@ for name, change in ("Friction", {"I_f": 0}), ("Its heat alone", {"friction_coef
     print(f"{name} moves the probes by {effect.min():z.1f} to {effect.max():.1f} °C.")
 
 # The model's own constants, calibrated: with a discrepancy, and then by least squares without friction and with it.
-physics = dict(study.responses["temperature"].physics)
-if QUICK:
-    physics["constants"] = {"h_melt_sleeve": physics["constants"]["h_melt_sleeve"], "cells": 6}
-constants = of.fit(plain, trials, physics={"temperature": physics}).constants.loc["temperature"]
+constants = of.fit(study, trials).constants.loc["temperature"]
 show("Calibrated constants", constants[["estimate", "low", "high", "identified"]].assign(machine=pd.Series(MACHINE)))
 for I_f in 0, 1:
     alone = of.fit(plain, trials, physics={"temperature": physics | {"pattern": "physics", "inputs": {"I_f": I_f}}})
-    print(f"The calibrated physics alone, I_f = {I_f}: RMSE {alone.validation['rmse'].item():.2f} °C")
+    held_out = alone.fits["temperature"].validation
+    worst = np.abs(held_out.errors / held_out.observed).max()
+    print(f"The calibrated physics alone, I_f = {I_f}: RMSE {held_out.rmse:.2f} °C, at most {worst:.1%}")
 
 # Many splits, each fitted anew.
 uncalibrated = of.fit(exact, train, surrogate=dace)
-two_fidelities = {"temperature": {"table": train, "pattern": "multi-fidelity"}}
 on_simulations = {
     "paper's kriging": lambda runs: of.fit(exact, runs, surrogate=dace),
     "default": lambda runs: of.fit(exact, runs, seed=0),
@@ -130,8 +139,8 @@ on_measurements = {
     "paper's update": lambda runs: of.fit(plain, runs, surrogate=update),
     "update with noise": lambda runs: of.fit(plain, runs, surrogate=noisy_update),
     "default, no physics": lambda runs: of.fit(plain, runs, seed=0),
-    "default hybrid": lambda runs: of.fit(plain, runs, physics=train, seed=0),
-    "multi-fidelity": lambda runs: of.fit(plain, runs, physics=two_fidelities, seed=0),
+    "default, on the table": lambda runs: of.fit(plain, runs, physics=train, seed=0),
+    "study.toml": lambda runs: of.fit(study, runs, seed=0),
 }
 cases = {
     "Simulations, even in t": (simulated, SIMULATED[1], on_simulations),
