@@ -1,6 +1,7 @@
 """The paper's network: a tanh layer and a sigmoid output, trained on all rows at once by plain gradient descent.
 
-`NeuralNet` has options for the same network. This is compiled, as the study trains 37 of them for 100,000 epochs each.
+It is the paper's contender, and no part of the library. `NeuralNet` has options for the same network, but the study
+trains dozens of them for 100,000 epochs each, so this one is compiled.
 """
 
 from dataclasses import dataclass

@@ -1,9 +1,10 @@
 """The twelve hybrid models of Wenzel et al. (2024), on optiforge's reference model of shrinkage. It needs torch.
 
 Every model, and the choice of its network, sees the 6 or 8 training runs of its split and nothing else.
+Add --quick to barely train the networks, which only checks that all of it runs.
 """
 
-import argparse
+import sys
 import warnings
 from itertools import product
 from pathlib import Path
@@ -30,6 +31,8 @@ from optiforge.hybrid import (
 from optiforge.physics.shrinkage import shrinkage
 from optiforge.surrogates import NeuralNet, ResponseSurface, Tuned
 
+QUICK = "--quick" in sys.argv
+TRIALS, STEPS, RESTARTS, POINTS = (2, 5, 2, 8) if QUICK else (20, 1500, 10, 64)
 HERE = Path(__file__).parent
 STUDY, RUNS = of.Study.from_file(HERE / "study.toml"), of.read_table(HERE / "runs.csv")
 SETTINGS = RUNS[list(STUDY.factors)]
@@ -52,7 +55,7 @@ def strain(at):
     return 1 - at.physics / 20
 
 
-def table_3(D, points):
+def table_3(D):
     """The models, around the network D. Under constraints, D predicts the displacement u at x mm across the part."""
 
     def PC(physics=None):
@@ -64,7 +67,7 @@ def table_3(D, points):
             coordinates={"x": (0, 20)},
             response=lambda u: 20 - (u(x=20) - u(x=0)),
             field_range=(0, 0.4),
-            points=points,
+            points=POINTS,
         )
 
     return {
@@ -90,22 +93,22 @@ def default(response, runs, physics=None):
         return model.predict(SETTINGS)[response].to_numpy()[None]
 
 
-def predictions(response, runs, *, trials, steps, restarts, points):
+def predictions(response, runs):
     """Each model's name, its network's options, and what each restart predicts at all 27 settings."""
     X, y = runs[SETTINGS.columns], runs[response]
-    first = NeuralNet(**{name: values[0] for name, values in TABLE_4.items()}, steps=steps, members=1, random_state=0)
-    options = Tuned(first, tuning=of.Tuning(trials=trials, space=TABLE_4), random_state=0).fit(X, y).best_options_
-    for name, model in table_3(clone(first).set_params(**options, members=restarts), points).items():
+    first = NeuralNet(**{name: values[0] for name, values in TABLE_4.items()}, steps=STEPS, members=1, random_state=0)
+    options = Tuned(first, tuning=of.Tuning(trials=TRIALS, space=TABLE_4), random_state=0).fit(X, y).best_options_
+    for name, model in table_3(clone(first).set_params(**options, members=RESTARTS)).items():
         yield name, options, predict_members(clone(model).fit(X, y), SETTINGS)
     yield "Least squares", {}, predict_members(ResponseSurface(terms="linear").fit(X, y), SETTINGS)
     yield "Default", {}, default(response, runs)
     yield "Default with physics", {}, default(response, runs, of.Physics(model="shrinkage", output="width"))
 
 
-def scores(**effort):
+def scores():
     for response, split in product(RESPONSES, SPLITS):
         known = RUNS["run"].isin(SPLITS[split]).to_numpy()
-        for name, options, predicted in predictions(response, RUNS[known], **effort):
+        for name, options, predicted in predictions(response, RUNS[known]):
             errors = np.abs(predicted - RUNS[response].to_numpy())
             train, validation = (errors[:, rows].mean(axis=1) for rows in (known, ~known))
             yield response, split, name, options, train.mean(), validation.mean(), validation.std(), errors.mean()
@@ -125,26 +128,14 @@ def show(results, measure):
         print(f"| {name} | {' | '.join(rows.apply(cell, axis=1))} |")
 
 
-def main(arguments=None):
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="barely train the networks, to check that all of it runs")
-    quick = parser.parse_args(arguments).quick
-    effort = {"trials": 20, "steps": 1500, "restarts": 10, "points": 64}
-    if quick:
-        effort = {"trials": 2, "steps": 5, "restarts": 2, "points": 8}
-    columns = ["response", "split", "model", "options", "train", "validation", "spread", "total"]
-    with threadpool_limits(1):
-        rows = list(track(scores(**effort), "Fitting", total=4 * 15, console=Console(stderr=True)))
-    paper = pd.read_csv(HERE / "paper.csv", index_col=columns[:3]).add_prefix("paper_")
-    results = pd.DataFrame(rows, columns=columns).join(paper, on=columns[:3])
+columns = ["response", "split", "model", "options", "train", "validation", "spread", "total"]
+with threadpool_limits(1):
+    rows = list(track(scores(), "Fitting", total=4 * 15, console=Console(stderr=True), transient=True))
+paper = pd.read_csv(HERE / "paper.csv", index_col=columns[:3]).add_prefix("paper_")
+results = pd.DataFrame(rows, columns=columns).join(paper, on=columns[:3])
 
-    print("The physics is optiforge's reference model, not the paper's solver." + " Quick mode: no result." * quick)
-    for row in results[results["model"] == "Network"].itertuples():
-        print(f"{RESPONSES[row.response]}, {row.split}: {row.options}")
-    for measure in ("validation", "train", "total"):
-        show(results, measure)
-    return results
-
-
-if __name__ == "__main__":
-    main()
+print("The physics is optiforge's reference model, not the paper's solver." + " Quick mode: no result." * QUICK)
+for row in results[results["model"] == "Network"].itertuples():
+    print(f"{RESPONSES[row.response]}, {row.split}: {row.options}")
+for measure in ("validation", "train", "total"):
+    show(results, measure)

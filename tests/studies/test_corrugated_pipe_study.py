@@ -15,12 +15,9 @@ MOLDS = runpy.run_path(str(FOLDER / "molds.py"))
 STUDY = of.Study.from_file(FOLDER / "study.toml")
 
 
-def test_the_quick_mode_runs_and_says_where_its_data_come_from(monkeypatch, capsys, tmp_path):
+def test_the_quick_mode_runs_and_says_where_its_data_come_from(run_quick, capsys):
     pytest.importorskip("pyoperon")
-    monkeypatch.syspath_prepend(FOLDER)
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("sys.argv", ["reproduce.py", "--quick"])
-    names = runpy.run_path(str(FOLDER / "reproduce.py"))
+    names = run_quick("corrugated_pipe/reproduce.py")
     assert "optiforge's reference model, not the paper's" in capsys.readouterr().out
 
     found = names["effects"].query("p_value < 0.05")

@@ -1,6 +1,5 @@
 """The gate study: its quick mode, its network and its measure of a search."""
 
-import runpy
 from pathlib import Path
 
 import numpy as np
@@ -11,14 +10,12 @@ FOLDER = Path(__file__).parents[2] / "studies" / "rtm_gate"
 
 
 @pytest.fixture(autouse=True)
-def importable(monkeypatch, tmp_path):
+def importable(monkeypatch):
     monkeypatch.syspath_prepend(FOLDER)
-    monkeypatch.chdir(tmp_path)
 
 
-def test_the_quick_mode_runs_and_says_where_its_data_come_from(monkeypatch, capsys):
-    monkeypatch.setattr("sys.argv", ["reproduce.py", "--quick"])
-    names = runpy.run_path(str(FOLDER / "reproduce.py"))
+def test_the_quick_mode_runs_and_says_where_its_data_come_from(run_quick, capsys):
+    names = run_quick("rtm_gate/reproduce.py")
     errors = names["scores"]["NRMSE %"].loc["Inj_XYV"]
     assert (errors["default"] < errors[["KNN", "ANN"]].min(axis=1)).all()
     assert names["gates"]["vents"].nunique() >= 4

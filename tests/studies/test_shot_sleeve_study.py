@@ -13,13 +13,11 @@ FOLDER = Path(__file__).parents[2] / "studies" / "shot_sleeve"
 SAMPLES = runpy.run_path(str(FOLDER / "samples.py"))
 
 
-def test_the_quick_mode_runs_and_says_where_its_data_come_from(monkeypatch, capsys):
-    monkeypatch.syspath_prepend(FOLDER)
-    monkeypatch.setattr("sys.argv", ["reproduce.py", "--quick"])
-    scores = runpy.run_path(str(FOLDER / "reproduce.py"))["scores"]
+def test_the_quick_mode_runs_and_says_where_its_data_come_from(run_quick, capsys):
+    scores = run_quick("shot_sleeve/reproduce.py")["scores"]
     errors = scores.set_index(["case", "held out", "model"])["mean °C"].sort_index()["Synthetic measurements"]
     assert errors["random", "paper's update"] < errors["random", "before calibration"] / 2
-    assert errors["probe", "multi-fidelity"] < errors["probe", "paper's update"] / 2
+    assert errors["probe", "study.toml"] < errors["probe", "paper's update"] / 2
     output = capsys.readouterr().out
     assert "optiforge's reference model, not the paper's. The measurements are synthetic." in output
     assert "linear trend on the measurements: I_f\n" in output

@@ -1,14 +1,12 @@
 """The scripts of the shrinkage study, in their quick modes."""
 
-import runpy
-
 import pytest
 
 pytest.importorskip("torch")
 
 
-def test_the_comparison_runs_and_the_default_meets_its_targets(shrinkage_folder, capsys):
-    results = runpy.run_path(str(shrinkage_folder / "reproduce.py"))["main"](["--quick"])
+def test_the_comparison_runs_and_the_default_meets_its_targets(run_quick, capsys):
+    results = run_quick("shrinkage/reproduce.py")["results"]
     errors = results.pivot(index="model", columns=["response", "split"], values="validation")
     assert errors.shape == (15, 4)
     assert errors.notna().all(axis=None)
@@ -20,6 +18,6 @@ def test_the_comparison_runs_and_the_default_meets_its_targets(shrinkage_folder,
     assert "optiforge's reference model" in capsys.readouterr().out
 
 
-def test_networks_of_the_fields_give_the_width_to_a_tenth_of_its_range(shrinkage_folder):
-    errors = runpy.run_path(str(shrinkage_folder / "compress.py"))["main"](["--quick"])
+def test_networks_of_the_fields_give_the_width_to_a_tenth_of_its_range(run_quick):
+    errors = run_quick("shrinkage/compress.py")["errors"]
     assert max(errors.values()) < 0.004
