@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from optiforge.arrays import Array
+from optiforge.arrays import Array, one_thread
 from optiforge.designs.blocks import in_blocks, in_whole_plots
 from optiforge.designs.classical.definitive import definitive_screening
 from optiforge.designs.classical.fractional import fold_over, fractional
@@ -60,7 +60,8 @@ def lay_out(space: Space, kind: str, options: dict[str, Any], rng: np.random.Gen
     rounds = math.gcd(replicates, all_blocks)  # sets of whole replicates that share no block
     blocks = all_blocks // rounds if all_blocks > rounds else None  # in each round
     given = options | {"rng": rng, "previous": earlier.layout.X, "earlier": earlier, "blocks": blocks}
-    built = build(space, **{name: value for name, value in given.items() if name in takes and value is not None})
+    with one_thread():
+        built = build(space, **{name: value for name, value in given.items() if name in takes and value is not None})
     layout = built if isinstance(built, Layout) else Layout(built)
 
     if "centre_points" in options and "centre_points" not in takes:
