@@ -29,13 +29,8 @@ Point = dict[str, Any]  # for each option, the index of a choice or a number fro
 
 MAX_GRID = 10_000
 _GRID_LEVELS = 5
-_RIVALS: tuple[Any, ...] = (
-    Kriging,
-    ResponseSurface,
-    NearestNeighbors,
-    ExtraTrees,
-    Boosting,
-)  # none of them needs an extra
+# What the automatic choice competes with. None of them needs an extra.
+_RIVALS: tuple[Any, ...] = (Kriging, ResponseSurface, NearestNeighbors, ExtraTrees, Boosting)
 
 
 @dataclass(frozen=True)
@@ -104,8 +99,7 @@ def candidates(surrogate: Surrogate, space: SearchSpace | None) -> list[Candidat
         return [Candidate(surrogate, space)]
     given = surrogate.get_params()
     if isinstance(surrogate, AutoSurrogate):
-        shared = {key: given[key] for key in ("noise", "random_state", "categorical") if key in given}
-        rivals = [rival(**{key: shared[key] for key in shared.keys() & rival().get_params()}) for rival in _RIVALS]
+        rivals = [rival(**{key: given[key] for key in given.keys() & rival().get_params()}) for rival in _RIVALS]
         return [Candidate(surrogate, {}), *(Candidate(rival, rival.search_space) for rival in rivals)]
     declared = getattr(surrogate, "search_space", {})
     free = {name: values for name, values in declared.items() if given[name] == getattr(type(surrogate)(), name)}

@@ -6,11 +6,11 @@ from typing import ClassVar
 import numpy as np
 
 from optiforge.arrays import Array
-from optiforge.errors import look_up
+from optiforge.errors import look_up, whole_number
 from optiforge.predictors import Encoding, Moments, Neighbours
 from optiforge.surrogates.base import Categorical, HeldOut, Surrogate
 from optiforge.surrogates.folds import folds_by_setting
-from optiforge.surrogates.options import SearchSpace, check_count
+from optiforge.surrogates.options import SearchSpace
 from optiforge.surrogates.repeats import Repeats
 
 _COUNTS = [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 15, 20, 25, 32, 50]
@@ -43,7 +43,7 @@ class NearestNeighbors(Surrogate):
     def _fit(self, X: Array, y: Array) -> Neighbours:
         by_distance = look_up("weights", self.weights, {"uniform": False, "distance": True})
         if self.k is not None:
-            check_count("k", self.k)
+            whole_number("k", self.k)
         encoding = self.encoding_
         if not self.standardize:
             encoding = Encoding(np.zeros(X.shape[1]), np.ones(X.shape[1]), encoding.levels)

@@ -19,7 +19,8 @@ def check_count(name: str, value: Any, *, least: int = 1) -> None:
 
 def check_positive(name: str, value: Any, *, below: float = np.inf) -> None:
     if not isinstance(value, Real) or not 0 < float(value) < below:
-        raise InputError(f"{name} must be a number above 0{f' and below {below:g}' * (below < np.inf)}; got {value!r}")
+        limit = f" and below {below:g}" if below < np.inf else ""
+        raise InputError(f"{name} must be a number above 0{limit}; got {value!r}")
 
 
 def private_seed(random_state: int | None) -> int:

@@ -4,7 +4,7 @@ import logging
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import asdict, dataclass
 from math import inf
 from pathlib import Path
@@ -50,7 +50,8 @@ def search(
         most = min(most, len(plan))
     columns = "Tuning", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
     bar = Progress(*columns, console=Console(stderr=True), disable=not tuning.progress, redirect_stdout=False)
-    with _study(tuning.storage, name) as study, bar if tuning.progress else ExitStack():
+    shown = bar if tuning.progress else nullcontext()  # older versions of rich end even a disabled bar with a new line
+    with _study(tuning.storage, name) as study, shown:
         outcomes = [Outcome(**trial.user_attrs["outcome"]) for trial in study.trials if trial.user_attrs]
         task = bar.add_task("", total=None if most == inf else most, completed=len(outcomes))
         while len(outcomes) < most and (not outcomes or time.monotonic() < deadline):
@@ -72,24 +73,24 @@ def search(
     return outcomes
 
 
-def _contests(errors: list[float], folds: int) -> np.ndarray:
+def _totals(errors: list[float], folds: int) -> np.ndarray:
     """The error without each fold in turn, and last the error on all. Folds that were not run count as zero."""
     return sum(errors) - np.pad(errors, (0, folds + 1 - len(errors)))
 
 
 def _records(outcomes: list[Outcome], folds: int) -> np.ndarray:
-    """The lowest error so far in each contest."""
-    return np.min([np.full(folds + 1, inf), *(_contests(past.errors, folds) for past in outcomes if past.complete)], 0)
+    """The lowest so far of each of the `_totals`."""
+    return np.min([np.full(folds + 1, inf), *(_totals(past.errors, folds) for past in outcomes if past.complete)], 0)
 
 
 def _run(scores: Iterator[float], records: np.ndarray) -> tuple[list[float], str]:
-    """A trial is pruned once it has lost every contest, so pruning never removes a winner or flatters an error."""
+    """A trial is pruned once it is past all the `records`, so pruning never removes a winner or flatters an error."""
     errors: list[float] = []
     folds = len(records) - 1
     try:
         for error in scores:
             errors.append(error)
-            if len(errors) < folds and (_contests(errors, folds) > records).all():
+            if len(errors) < folds and (_totals(errors, folds) > records).all():
                 return errors, "pruned"
     except MissingExtraError:
         raise

@@ -100,11 +100,11 @@ class Tuned(Surrogate):
 
     def describe(self) -> str:
         failed = sum(outcome.status.startswith("failed") for outcome in self._outcomes)
-        return f"{self.best_.describe()}, the best of {len(self._outcomes)} trials" + f" ({failed} failed)" * bool(
-            failed
-        )
+        failures = f" ({failed} failed)" if failed else ""
+        return f"{self.best_.describe()}, the best of {len(self._outcomes)} trials{failures}"
 
     def _winner(self, weights: Array) -> Outcome:
+        """By the errors on the folds, each with its weight."""
         return min((one for one in self._outcomes if one.complete), key=lambda one: weights @ one.errors)
 
     def _scores(self, surrogate: Surrogate) -> Iterator[float]:

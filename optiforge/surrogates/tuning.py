@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from numbers import Integral
 
-from optiforge.errors import InputError
+from optiforge.errors import InputError, whole_number
 from optiforge.files import PathLike
-from optiforge.surrogates.options import SearchSpace, check_count, check_positive
+from optiforge.surrogates.options import SearchSpace, check_positive
 
 _TRIALS = 30
 
@@ -28,7 +28,7 @@ class Tuning:
 
     def __post_init__(self) -> None:
         if self.trials is not None:
-            check_count("trials", self.trials)
+            whole_number("trials", self.trials)
         if self.seconds is not None:
             check_positive("seconds", self.seconds)
         if not isinstance(self.grid, bool):

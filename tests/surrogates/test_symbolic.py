@@ -164,7 +164,7 @@ def test_without_operon_it_names_the_extra(monkeypatch):
         ({"loss": "relativ"}, "did you mean 'relative'"),
         ({"functions": ["sqr"]}, "did you mean 'sqrt'"),
         ({"functions": "exp"}, "list of names"),
-        ({"max_nodes": 5000}, "limit is 200"),
+        ({"max_nodes": 5000}, "from 3 to 200"),
         ({"seconds": 0}, "above 0"),
         ({"operon": {"populationsize": 5}}, "did you mean 'population_size'"),
         ({"operon": {"max_time": 5}}, "use .*seconds"),
@@ -188,7 +188,7 @@ def test_a_formula_may_run_far_from_the_data_only_where_they_bear_it_out():
     for size, kept in ((0, False), (3, True)):
         y = X["x"] + size / X["x"] ** 6 + noise(40, 0.03)
         search = reshaper(X, y, {"x": (0.1, 2)})
-        [candidate] = search.first([steep])
+        [candidate] = search.offer([steep])
         assert abs(candidate.formula.evaluate({"x": 0.1})) > 100
         assert (candidate in search.best.values()) == kept
 
@@ -196,7 +196,7 @@ def test_a_formula_may_run_far_from_the_data_only_where_they_bear_it_out():
 def test_idle_powers_are_dropped():
     X = table(40, x=(0.1, 0.9))
     search = reshaper(X, 2 * X["x"] + noise(40, 0.01), {"x": (0.1, 0.9)})
-    assert not search.first([parse("2 * x + x^1.29e64")])
+    assert not search.offer([parse("2 * x + x^1.29e64")])
     assert str(search.prune(search.fitted(parse("2 * sqrt(x^2)")), 30).formula).endswith(" * x")
 
 

@@ -10,19 +10,19 @@ import pandas as pd
 from sklearn.base import clone
 
 from optiforge.arrays import Array
-from optiforge.errors import InputError, check_seed, look_up
+from optiforge.errors import InputError, check_seed, look_up, whole_number
 from optiforge.formula import Call, Formula, Name, Text, is_condition, latex, parse
 from optiforge.predictors import Equation, Names
 from optiforge.surrogates.base import Categorical, HeldOut, Surrogate
 from optiforge.surrogates.folds import cross_validate, folds_by_setting
-from optiforge.surrogates.options import check_count, check_positive
+from optiforge.surrogates.options import check_positive
 from optiforge.surrogates.repeats import Repeats
 from optiforge.surrogates.symbolic.operon import engine
 from optiforge.surrogates.symbolic.progress import progress_of
 from optiforge.surrogates.symbolic.sample import LOSSES, Sample
 
 FUNCTIONS = ("sqrt", "exp", "log", "power", "sin", "cos", "tanh")
-MOST_NODES = 200
+_MOST_NODES = 200
 _FOLDS = 5
 SEARCHES_IN_A_FIT = 1 + _FOLDS / 2  # its own, and those that validate it at half the effort
 
@@ -77,17 +77,12 @@ class SymbolicRegressor(Surrogate):
         names, runs, rng = self._names(), Repeats.of(X, y), np.random.default_rng(self.random_state)
         rules = Rules(self._box(X, names), frozenset(self.functions), self.max_nodes, deadline)
         sample = Sample(self._columns(runs.X, names), runs.y, self.loss)
-        if (self.loss == "log" and not sample.one_sign) or (self.loss == "relative" and not runs.y.all()):
-            raise InputError(
-                f"loss={self.loss!r} cannot measure a response that runs from {y.min():g} to {y.max():g}, "
-                'as it reaches 0; use loss="absolute"'
-            )
-        automatic = ["absolute", "log"] if y.min() > 0 or y.max() < 0 else ["absolute"]
+        losses = self._losses(sample, y)
         with np.errstate(all="ignore"), progress_of(self.restarts + 2, shown=self.progress) as advance:
             found = search(
                 sample,
                 rules,
-                losses=automatic if self.loss == "auto" else [self.loss],
+                losses=losses,
                 operon=operon,
                 restarts=self.restarts,
                 subset=self.subset,
@@ -101,13 +96,22 @@ class SymbolicRegressor(Surrogate):
         )
         return Equation(names, str(winner.formula), 0.0 if found.loss == "absolute" else winner.error)
 
+    def _losses(self, sample: Sample, y: Array) -> list[str]:
+        """Those that the search chooses among. `sample` holds the means of the rows `y`."""
+        if self.loss == "auto":
+            return ["absolute", "log"] if y.min() > 0 or y.max() < 0 else ["absolute"]
+        if (self.loss == "log" and not sample.one_sign) or (self.loss == "relative" and not sample.y.all()):
+            raise InputError(
+                f"loss={self.loss!r} cannot measure a response that runs from {y.min():g} to {y.max():g}, "
+                'as it reaches 0; use loss="absolute"'
+            )
+        return [self.loss]
+
     def _check_options(self) -> None:
-        check_count("max_nodes", self.max_nodes, least=3)
-        if self.max_nodes > MOST_NODES:
-            raise InputError(f"max_nodes is {self.max_nodes}; the limit is {MOST_NODES}")
-        check_count("restarts", self.restarts)
-        check_count("evaluations", self.evaluations)
-        check_count("subset", self.subset, least=10)
+        whole_number("max_nodes", self.max_nodes, least=3, most=_MOST_NODES)
+        whole_number("restarts", self.restarts)
+        whole_number("evaluations", self.evaluations)
+        whole_number("subset", self.subset, least=10)
         check_seed(self.random_state)
         if self.seconds is not None:
             check_positive("seconds", self.seconds)

@@ -70,10 +70,10 @@ class Reshaper:
     def __init__(self, sample: Sample, rules: Rules, known: Iterable[Candidate] = ()) -> None:
         self.sample, self.rules, self._probes = sample, rules, probes_in(rules.box, sample)
         self.best: dict[int, Candidate] = {}
-        self.first([Number(float(np.median(sample.y)))])
+        self.offer([Number(float(np.median(sample.y)))])
         for candidate in known:
-            if not self.first([candidate.formula], tolerance=1e-6):  # the new constants have made a pole
-                self.first([candidate.formula], steps=0)
+            if not self.offer([candidate.formula], tolerance=1e-6):  # the new constants have made a pole
+                self.offer([candidate.formula], steps=0)
 
     @property
     def winner(self) -> Candidate:
@@ -135,7 +135,7 @@ class Reshaper:
             self.best[candidate.nodes] = candidate
         return True
 
-    def first(self, formulas: Iterable[Formula], steps: int = 30, tolerance: float = 1e-4) -> list[Candidate]:
+    def offer(self, formulas: Iterable[Formula], steps: int = 30, tolerance: float = 1e-4) -> list[Candidate]:
         """Fit them all, and return the admissible ones, best first."""
         candidates = (self.fitted(formula, steps, tolerance) for formula in formulas)
         return sorted((one for one in candidates if one and self.keep(one)), key=lambda one: one.score)

@@ -40,7 +40,7 @@ def search(
 ) -> Found:
     """It settles on one of the `losses`. `report` is called `restarts` + 2 times at most."""
     few, many = sample.subset(subset, rng), sample.subset(max(subset, _MOST_TO_RESHAPE), rng)
-    local = _fittest(*_from_scratch(few, rules, losses))
+    local = _by_best_loss(*_from_scratch(few, rules, losses))
     pool = Reshaper(replace(many, loss=local.sample.loss), rules, local.front)
     report(pool)
     for restart in range(restarts if sample.columns else 0):
@@ -49,15 +49,15 @@ def search(
         local = Reshaper(pool.sample.subset(subset, rng), rules)
         operon.set_params(random_state=int(rng.integers(2**32)), max_time=rules.seconds_left)
         log = restart % 2 == 0 and sample.one_sign and "exp" in rules.functions
-        proposed = local.first(propose(operon, local.sample, rules.functions, log=log, centred=restart % 4 == 3))
+        proposed = local.offer(propose(operon, local.sample, rules.functions, log=log, centred=restart % 4 == 3))
         for start in proposed[:3]:
             local.prune(start, _SHORT[0])
         for limit in _SHORT:
             local.improve(local.within(limit), 2, limit)
         local.improve(local.winner, rounds=2)
-        pool.first((one.formula for one in local.front), steps=5)
+        pool.offer((one.formula for one in local.front), steps=5)
         report(pool)
-    pool = _fittest(*(Reshaper(replace(many, loss=loss), rules, pool.front) for loss in losses))
+    pool = _by_best_loss(*(Reshaper(replace(many, loss=loss), rules, pool.front) for loss in losses))
     pool.improve(pool.winner, rounds=3)
     pool.prune(pool.winner, 1)
     for limit in _SHORT:
@@ -69,7 +69,7 @@ def search(
     return Found(front, front[final.front.index(final.winner)], final.sample.loss)
 
 
-def _fittest(first: Reshaper, log: Reshaper | None = None) -> Reshaper:
+def _by_best_loss(first: Reshaper, log: Reshaper | None = None) -> Reshaper:
     """Of searches on the same rows with the absolute and the log loss, the one whose errors best bear out its loss.
 
     The errors of a long formula may be lack of fit and not noise, and then say nothing of the loss. So it must also be
@@ -89,9 +89,9 @@ def _from_scratch(sample: Sample, rules: Rules, losses: Sequence[str]) -> Iterat
     known: list[Candidate] = []
     for loss in losses:
         reshaper = Reshaper(replace(sample, loss=loss), rules)
-        reshaper.first(starts(reshaper.sample, reshaper.terms, rules.box))
+        reshaper.offer(starts(reshaper.sample, reshaper.terms, rules.box))
         reshaper.improve(reshaper.winner, 1, _SHORT[-1])
-        reshaper.first(one.formula for one in known)
+        reshaper.offer(one.formula for one in known)
         reshaper.improve(reshaper.winner, rounds=2)
         known = reshaper.front
         yield reshaper

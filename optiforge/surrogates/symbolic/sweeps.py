@@ -74,14 +74,8 @@ def backward(code: Array, values: Array, slopes: Array) -> None:
     """Fill in `slopes`, the derivatives by each node's value, whose last row is given."""
     for node in range(len(code) - 1, -1, -1):
         operation, left, right = code[node, 0], code[node, 1], code[node, 2]
-        out, a, b, slope, by_a, by_b = (
-            values[node],
-            values[left],
-            values[right],
-            slopes[node],
-            slopes[left],
-            slopes[right],
-        )
+        out, a, b = values[node], values[left], values[right]
+        slope, by_a, by_b = slopes[node], slopes[left], slopes[right]
         rows = len(out)
         if operation in (ADD, SUBTRACT):
             sign = 1.0 if operation == ADD else -1.0

@@ -83,11 +83,11 @@ class Tape:
                     break
                 damping *= 10
             else:
-                return self.set(start)
+                self.set(start)
+                return
             if self.squares > (1 - tolerance) * squares and damping < 1e-3:
                 break
             damping = max(damping / 20, 1e-14)
-        return None
 
     def formula(self, constants: Array | None = None, edit: tuple[int, Edit] | None = None) -> Formula:
         """The formula with these constants, or else the present ones, and with one node edited."""
