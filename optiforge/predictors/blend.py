@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from optiforge.arrays import Array
+from optiforge.arrays import Array, chunks
 from optiforge.predictors.base import Moments, Predictor
 
 
@@ -17,10 +17,12 @@ class Blend(Predictor):
     noise: float  # added for members that have no notion of their own error
 
     def mean(self, X: Array) -> Array:
-        return self.weights @ np.array([member.mean(X) for member in self.members])
+        parts = (X[rows] for rows in chunks(*X.shape))
+        return np.concatenate([self.weights @ [member.mean(part) for member in self.members] for part in parts])
 
     def moments(self, X: Array) -> Moments:
-        return self.mixed([member.moments(X) for member in self.members])
+        parts = (X[rows] for rows in chunks(*X.shape))
+        return Moments(*np.hstack([self.mixed(member.moments(part) for member in self.members) for part in parts]))
 
     def mixed(self, members: Iterable[Moments]) -> Moments:
         """`moments`, from those of the members."""

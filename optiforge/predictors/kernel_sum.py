@@ -40,10 +40,11 @@ class KernelSum(Predictor):
 
     def moments(self, X: Array) -> Moments:
         means, shares = [], []
+        by_sites, by_trend = self.correction.T[: len(self.sites)], self.correction.T[len(self.sites) :]
         for f, r in self._features(X):
             means.append(f @ self.beta + r @ self.weights)
             v = self.whiten(r)
-            u = np.hstack([v, f]) @ self.correction.T
+            u = v @ by_sites + f @ by_trend
             shares.append(1 - np.vecdot(v, v) + np.vecdot(u, u))
         variance = self.variance * np.maximum(np.concatenate(shares), 0)
         return Moments(np.concatenate(means), variance, np.full(len(X), self.noise))
@@ -79,9 +80,12 @@ class KernelSum(Predictor):
         return lifted(self.sites, self.kernel.theta)
 
     def _features(self, X: Array) -> Iterator[tuple[Array, Array]]:
-        for rows in chunks(len(X), len(self.sites)):
+        """f and r, for a few points at a time."""
+        for rows in chunks(*X.shape):
             f = self.trend.matrix(self.encoding.scaled(X[rows]))
-            yield f, self.kernel.matrix(coordinates(X[rows], self.encoding, self.harmonics), self.sites, self._lifted)
+            points = coordinates(X[rows], self.encoding, self.harmonics)
+            for few in chunks(len(points), len(self.sites)):
+                yield f[few], self.kernel.matrix(points[few], self.sites, self._lifted)
 
 
 def coordinates(X: Array, encoding: Encoding, harmonics: Harmonics | None) -> Array:

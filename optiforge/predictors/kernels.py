@@ -6,42 +6,45 @@ as in the DACE toolbox (Lophaven, Nielsen and Søndergaard, 2002).
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from optiforge.arrays import Array
 
-Profile = Callable[[Array, bool], tuple[Array, Array]]  # may overwrite its argument
+# From s, which it may overwrite, to the value and, if asked for, the derivative by s. Exports record these too.
+Profile = Callable[[Array, bool], tuple[Array, Array | None]]
+
+_LAST_EXPONENT = 60  # exp(-t) stops falling here, since subnormal numbers slow a factorization down many times
 
 
-def _gaussian(s: Array, sloped: bool) -> tuple[Array, Array]:
-    value = _decay(s, out=s)
-    return value, -value if sloped else value
+def _gaussian(s: Array, sloped: bool) -> tuple[Array, Array | None]:
+    value = np.exp(np.negative(s, out=s), out=s)
+    return value, -value if sloped else None
 
 
-def _matern32(s: Array, sloped: bool) -> tuple[Array, Array]:
-    t = np.sqrt(np.multiply(np.abs(s, out=s), 3, out=s), out=s)
-    decay = _decay(t)
-    t += 1
-    t *= decay
-    return t, np.multiply(decay, -1.5, out=decay) if sloped else t
+def _matern32(s: Array, sloped: bool) -> tuple[Array, Array | None]:
+    exponent = np.multiply(np.sqrt(s, out=s), -np.sqrt(3), out=s)
+    decay = np.exp(exponent)
+    value = np.subtract(1, exponent, out=s)
+    value *= decay
+    return value, np.multiply(decay, -1.5, out=decay) if sloped else None
 
 
-def _matern52(s: Array, sloped: bool) -> tuple[Array, Array]:
-    t = np.sqrt(5 * np.abs(s, out=s))
-    decay = _decay(t)
-    t += 1
-    t *= decay
-    s *= decay
+def _matern52(s: Array, sloped: bool) -> tuple[Array, Array | None]:
+    exponent = np.sqrt(s)
+    exponent *= -np.sqrt(5)
+    decay = np.exp(exponent)
+    linear = np.subtract(1, exponent, out=exponent)
     s *= 5 / 3
-    s += t
-    return s, np.multiply(t, -5 / 6, out=t) if sloped else s
+    s += linear
+    s *= decay
+    return s, np.multiply(np.multiply(linear, decay, out=decay), -5 / 6, out=decay) if sloped else None
 
 
-def _decay(t: Array, out: Array | None = None) -> Array:
-    """exp(-t), kept clear of subnormal numbers, which slow a factorization down many times."""
-    exponent = np.negative(t, out=out)
-    return np.exp(np.maximum(exponent, -60, out=exponent), out=exponent)
+def _exponential(u: Array) -> tuple[Array, Array]:
+    value = np.exp(-np.minimum(u, _LAST_EXPONENT))
+    return value, -value
 
 
 def _compact(coefficients: list[float], u: Array) -> tuple[Array, Array]:
@@ -55,8 +58,9 @@ def _spline(u: Array) -> tuple[Array, Array]:
 
 
 RADIAL: dict[str, Profile] = {"gaussian": _gaussian, "matern52": _matern52, "matern32": _matern32}
+_FARTHEST = {"gaussian": _LAST_EXPONENT, "matern52": _LAST_EXPONENT**2 / 5, "matern32": _LAST_EXPONENT**2 / 3}  # in s
 PRODUCT: dict[str, Callable[[Array], tuple[Array, Array]]] = {
-    "exponential": lambda u: _gaussian(u, True),
+    "exponential": _exponential,
     "linear": lambda u: _compact([-1, 1], u),
     "spherical": lambda u: _compact([0.5, 0, -1.5, 1], u),
     "cubic": lambda u: _compact([2, -3, 0, 1], u),
@@ -78,19 +82,22 @@ class Kernel:
     def matrix(self, A: Array, B: Array, lifted_b: Array | None = None) -> Array:
         """The correlations between two sets of points, shape (len(A), len(B)). `lifted_b` saves work on B."""
         if self.is_radial:
-            return RADIAL[self.correlation](squared_distances(A, B, self.theta, lifted_b), False)[0]
+            return self._profile(squared_distances(A, B, self.theta, lifted_b), sloped=False)[0]
         R = np.ones((len(A), len(B)))
         for a, b, theta in zip(A.T, B.T, self.theta, strict=True):
             R *= PRODUCT[self.correlation](theta * np.abs(a[:, None] - b))[0]
         return R
 
-    def radial(self, A: Array, B: Array, *, sloped: bool) -> tuple[Array, Array]:
-        """The matrix of a radial kernel and, if `sloped`, its derivative by s."""
-        return RADIAL[self.correlation](squared_distances(A, B, self.theta), sloped)
+    def radial(self, A: Array, B: Array) -> tuple[Array, Array]:
+        """The matrix of a radial kernel, and its derivative by s."""
+        return self._profile(squared_distances(A, B, self.theta), sloped=True)
+
+    def _profile(self, s: Array, *, sloped: bool) -> tuple[Array, Any]:
+        return RADIAL[self.correlation](s.clip(0, _FARTHEST[self.correlation], out=s), sloped)
 
     def slopes(self, A: Array, B: Array) -> Iterator[tuple[Array, Array]]:
         """For one column after another: the differences a - b, and the matrix's derivative by them."""
-        shared = self.radial(A, B, sloped=True)[1] if self.is_radial else self.matrix(A, B)
+        shared = self.radial(A, B)[1] if self.is_radial else self.matrix(A, B)
         for a, b, theta in zip(A.T, B.T, self.theta, strict=True):
             difference = a[:, None] - b
             if self.is_radial:
@@ -101,11 +108,11 @@ class Kernel:
 
 
 def squared_distances(A: Array, B: Array, theta: Array, lifted_b: Array | None = None) -> Array:
-    """Σ θ (a - b)² for all pairs, by one matrix product. Rounding can leave one just below 0."""
-    left = np.column_stack([A * (-2 * theta), A**2 @ theta, np.ones(len(A))])
+    """Σ θ (a - b)² for all pairs, as a² - 2ab + b² in one matrix product. Rounding can leave one just below 0."""
+    left = np.concatenate([A.T, [A**2 @ theta, np.ones(len(A))]]).T
     return left @ (lifted(B, theta) if lifted_b is None else lifted_b)
 
 
 def lifted(B: Array, theta: Array) -> Array:
     """The part of that product that depends on B."""
-    return np.column_stack([B, np.ones(len(B)), B**2 @ theta]).T
+    return np.concatenate([(B * (-2 * theta)).T, [np.ones(len(B)), B**2 @ theta]])

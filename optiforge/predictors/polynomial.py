@@ -22,9 +22,12 @@ class Polynomial(Predictor):
         return np.concatenate([self._matrix(X[rows]) @ self.coefficients for rows in chunks(len(X), len(self.basis))])
 
     def moments(self, X: Array) -> Moments:
-        spreads = (self._matrix(X[rows]) @ self.root for rows in chunks(len(X), len(self.basis)))
-        variance = np.concatenate([np.vecdot(spread, spread) for spread in spreads])
-        return Moments(self.mean(X), variance, np.full(len(X), self.noise))
+        mean, variance = np.empty((2, len(X)))
+        for rows in chunks(len(X), len(self.basis)):
+            matrix = self._matrix(X[rows])
+            spread = matrix @ self.root
+            mean[rows], variance[rows] = matrix @ self.coefficients, np.vecdot(spread, spread)
+        return Moments(mean, variance, np.full(len(X), self.noise))
 
     def _matrix(self, X: Array) -> Array:
         return self.basis.matrix(self.encoding.scaled(X))

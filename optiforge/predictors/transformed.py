@@ -23,10 +23,12 @@ class Power:
     high: Array
 
     def forward(self, x: Array) -> Array:
-        inside = np.clip(x / self.unit, self.low, self.high)
+        ratio = x / self.unit
+        inside = np.clip(ratio, self.low, self.high)
+        if not self.power:
+            return np.log(inside) + (ratio - inside) / inside
         raised = inside**self.power  # far quicker than scipy's boxcox
-        curve = (raised - 1) / self.power if self.power else np.log(inside)
-        return curve + (x / self.unit - inside) * raised / inside
+        return (raised - 1) / self.power + (ratio - inside) * raised / inside
 
     def inverse(self, z: Array) -> Array:
         inside = np.clip(z, boxcox(self.low, self.power), boxcox(self.high, self.power))

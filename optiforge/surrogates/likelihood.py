@@ -19,6 +19,7 @@ from optiforge.predictors import Kernel, Moments
 from optiforge.predictors.kernels import squared_distances
 
 KNOWN = 1e7  # the degrees of freedom of a noise variance that is given
+_SLIGHT = 0.01  # of the variance at a site
 _OVERSTEP = 2  # the information overstates the curvature; twice the Newton step is what real refits move by
 
 
@@ -52,7 +53,7 @@ class Solution:
         self.nugget = float(np.exp(parameters[-1]))
         self.nuggets = self.nugget / problem.count
         if self.kernel.is_radial:
-            K, self._slope = self.kernel.radial(problem.sites, problem.sites, sloped=True)
+            K, self._slope = self.kernel.radial(problem.sites, problem.sites)
         else:
             K = self.kernel.matrix(problem.sites, problem.sites)
         np.fill_diagonal(K, 1 + self.nuggets)
@@ -133,8 +134,10 @@ class Solution:
     def _refit_effect(self, P: Array, error: Array, total: Array, free: Array) -> tuple[Array, Array]:
         """How each held-out error and the log of its variance change. The last parameter here is log σ²."""
         precision = P.diagonal()
-        by_total = np.zeros((len(P), len(free)))
-        for k, change in self._kernel_changes():  # symmetric with a diagonal of 0, so one triangle is half of it
+        shares = self._traces[:-1] / len(P)  # a θ with a slight share of the variance has about that at every site
+        slight = np.abs(shares) < _SLIGHT
+        by_total = np.tile(np.append(shares * slight, [0, 0]), (len(P), 1))
+        for k, change in self._kernel_changes(~slight):  # symmetric with a diagonal of 0, so a triangle is half of it
             by_total[:, k] += 2 * np.vecdot(blas.dtrmm(1.0, change.T, P.T).T, P) / precision
         by_total[:, -2], by_total[:, -1] = P**2 @ self.nuggets / precision, 1
         by_error = error[:, None] * by_total - P @ self._pushes / precision[:, None]
@@ -155,16 +158,18 @@ class Solution:
         taken = blas.dtrsm(1.0, self.L, self.whitened[:, :-1] @ self.G_inverse, lower=True, trans_a=1)
         return blas.dsyrk(-1.0, taken, beta=1.0, c=inverse, lower=True, overwrite_c=True)
 
-    def _kernel_changes(self) -> Iterator[tuple[int, Array]]:
-        """Parts of dK / dlog θ, each with the number of its θ."""
+    def _kernel_changes(self, wanted: Array | None = None) -> Iterator[tuple[int, Array]]:
+        """Parts of dK / dlog θ, each with the number of its θ; for all of them, or for a mask of those `wanted`."""
         sites, owner = self.problem.sites, self.problem.owner
+        numbers = range(len(self.parameters) - 1) if wanted is None else np.flatnonzero(wanted).tolist()
         if self.kernel.is_radial:
-            for k in range(len(self.parameters) - 1):
+            for k in numbers:
                 own = sites[:, owner == k]
                 yield k, squared_distances(own, own, self.kernel.theta[owner == k]) * self._slope
         else:
             for k, (difference, slope) in zip(owner, self.kernel.slopes(sites, sites), strict=True):
-                yield k, difference * slope
+                if k in numbers:
+                    yield k, difference * slope
 
     @cached_property
     def _pushes(self) -> Array:
@@ -181,6 +186,7 @@ class Solution:
         pushes[:, -2], pushes[:, -1] = self.nuggets * self.weights, self.problem.y - self.problem.trend @ self.beta
         return pushes
 
+    @cached_property
     def _traces(self) -> Array:
         """trace(K⁻¹ dK) for each parameter."""
         P, Z = self._precision(restricted=self.problem.restricted), self.problem.sites
@@ -196,7 +202,7 @@ class Solution:
     @cached_property
     def _derivatives(self) -> tuple[Array, Array]:
         """The gradient by the parameters, and the information on them and on log σ²."""
-        gradient = (self._traces() - self.weights @ self._pushes[:, :-1] / self.variance) / 2 + self._prior_slope
+        gradient = (self._traces - self.weights @ self._pushes[:, :-1] / self.variance) / 2 + self._prior_slope
         gradient[-1] -= self._noise_dof * self._noise_excess / 2
 
         pushes = blas.dtrsm(1.0, self.L, self._pushes, lower=True)

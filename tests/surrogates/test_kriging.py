@@ -200,6 +200,15 @@ def test_bad_options_are_named(options, message):
         Kriging(**options).fit(*wavy(10))
 
 
+def test_harmonics_by_column_follow_a_bend_in_that_input_only():
+    X, points = np.random.default_rng(0).random((2, 80, 3))
+    y, truth = (Z[:, 0] * Z[:, 2] + np.abs(Z[:, 1] - 0.4) ** 0.5 for Z in (X, points))
+    right, wrong = (np.std(Kriging(harmonics={j: 5}).fit(X, y).predict(points) - truth) for j in (1, 2))
+    assert right < 0.8 * wrong
+    with pytest.raises(InputError, match="column 3, but the columns are 0 to 2"):
+        Kriging(harmonics={3: 5}).fit(X, y)
+
+
 def test_dense_exact_runs_are_resolved_beyond_the_least_nugget():
     """Against the textbook equations at the fitted θ and nugget."""
     X, points = np.split(np.random.default_rng(0).random((900, 3)), [500])
