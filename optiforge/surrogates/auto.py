@@ -1,6 +1,7 @@
 """The default surrogate: a blend of whichever candidates predict held-out runs best."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,13 +15,21 @@ from optiforge.surrogates.base import Categorical, HeldOut, Surrogate
 from optiforge.surrogates.contest import Contest
 from optiforge.surrogates.kriging import LARGEST_EXACT, Kriging
 from optiforge.surrogates.response_surface import ResponseSurface
+from optiforge.surrogates.shrunk_surface import ShrunkSurface
 from optiforge.surrogates.warped import Warped, warpable_inputs, warpable_response
 from optiforge.terms import choose_basis
 
-_POWERS = [(1.0, 1.0), (0.0, 1.0), (1.0, 0.0), (0.0, 0.0), (0.5, 0.5)]  # of the inputs, and of the response
+Powers = tuple[float, float]  # of the inputs, and of the response
+
+_PLAIN, _LOGS = (1.0, 1.0), (0.0, 0.0)
+_POWERS = [_PLAIN, (0.0, 1.0), (1.0, 0.0), _LOGS, (0.5, 0.5)]
 _SAMPLE = 400  # with more settings than this, the candidates are compared on a sample first
 _LEAST_FOR_TREES = 30
+_HOPELESS = 3  # times the best error on the sample; trees that far behind are not worth their time on all runs
 _MOST_TRANSFORMS = 3  # that go on from the screening
+_MOST_WITH_HARMONICS = 10  # inputs
+_FEW_SETTINGS, _FEW_TERMS = 40, 13  # the most for a shrunk surface; the terms are those of a plane
+_FAVOUR_FOR_SHRUNK = 2.0  # it is an average already, so its held-out error owes less to luck than a rival's
 
 
 class AutoSurrogate(Surrogate):
@@ -54,25 +63,34 @@ class AutoSurrogate(Surrogate):
         return Blend(tuple(entry.surrogate.predictor_ for entry in members), self._weights[self._weights > 0], noise)
 
     def _compare(self, contest: Contest) -> Contest:
-        """One kriging model screens the transforms, and the others try only the promising ones."""
         settings, terms = len(contest.runs), self.encoding_.plane_terms
-        misses = {}
-        for powers in self._powers(contest):
+        promising = self._screen(contest)
+        for powers in dict.fromkeys([*promising, _PLAIN]):  # a rough screen can miss that the plain data are smooth
+            for candidate in self._refinements(settings, terms, promising.get(powers)):
+                contest.enter(self._warped(candidate, powers))
+        if self.noise is not None:
+            return contest
+        contest.enter(ResponseSurface(terms="constant"))
+        if 3 < settings <= _FEW_SETTINGS and terms <= _FEW_TERMS:
+            for powers in self._applicable([_PLAIN, _LOGS], contest):
+                contest.enter(self._warped(ShrunkSurface(), powers), favour=_FAVOUR_FOR_SHRUNK)
+        if settings >= _LEAST_FOR_TREES:
+            contest.enter(BaggedTrees(random_state=self.random_state or 0, categorical=self.encoding_.categories))
+        return contest
+
+    def _screen(self, contest: Contest) -> dict[Powers, Array]:
+        """One kriging model and a plane try every transform. The promising ones, with how much each input matters."""
+        settings, misses, thetas = len(contest.runs), {}, {}
+        for powers in self._applicable(_POWERS, contest):
             entry = contest.enter(self._warped(Kriging(correlation="matern32", noise=self.noise), powers))
-            misses[powers] = np.abs(entry.errors).mean() if entry else np.inf
-            if self.noise is None and terms < settings:
+            misses[powers] = entry.miss if entry else np.inf
+            thetas[powers] = _unwarped(entry.surrogate).theta_ if entry else np.ones(len(self.names_))
+            if self.noise is None and self.encoding_.plane_terms < settings:
                 plane = self._warped(ResponseSurface(terms="linear"), powers)
-                contest.enter(plane, favour=self._favour_for_plane(contest.runs.X) if powers == (1, 1) else 0)
+                contest.enter(plane, favour=self._favour_for_plane(contest.runs.X) if powers == _PLAIN else 0)
         within = min(misses.values()) * np.exp(1.5 / np.sqrt(settings))
         best = sorted((p for p in misses if misses[p] <= within), key=misses.__getitem__)[:_MOST_TRANSFORMS]
-        for powers in dict.fromkeys([*best, (1.0, 1.0)]):  # a rough screen can miss that the plain data are smooth
-            for candidate in self._refinements(settings, terms, smooth_only=powers not in best):
-                contest.enter(self._warped(candidate, powers))
-        if self.noise is None:
-            contest.enter(ResponseSurface(terms="constant"))
-            if settings >= _LEAST_FOR_TREES:
-                contest.enter(BaggedTrees(random_state=self.random_state or 0, categorical=self.encoding_.categories))
-        return contest
+        return {powers: thetas[powers] for powers in best}
 
     def _favour_for_plane(self, settings: Array) -> float:
         """A handful of runs cannot tell curvature from noise, so a plane is favoured if they determine it well."""
@@ -82,16 +100,20 @@ class AutoSurrogate(Surrogate):
         variance = np.square(basis.matrix(elsewhere) @ np.linalg.pinv(basis.matrix(Z))).sum(axis=1).mean()
         return 0.0 if variance > 0.8 else 2.5 * min(len(basis) / (len(Z) - len(basis)), 1.5) ** 2
 
-    def _powers(self, contest: Contest) -> list[tuple[float, float]]:
+    def _applicable(self, powers: list[Powers], contest: Contest) -> list[Powers]:
+        """With 1 in place of a power that the inputs or the response cannot take, and then without repeats."""
         inputs = warpable_inputs(contest.X, self.encoding_.levels).any()
         response = warpable_response(contest.y) and not self.noise  # a given noise is in the response's own units
-        return list(dict.fromkeys((a if inputs else 1.0, b if response else 1.0) for a, b in _POWERS))
+        return list(dict.fromkeys((a if inputs else 1.0, b if response else 1.0) for a, b in powers))
 
-    def _refinements(self, settings: int, terms: int, *, smooth_only: bool) -> Iterator[Surrogate]:
+    def _refinements(self, settings: int, terms: int, importance: Array | None) -> Iterator[Surrogate]:
+        """Only the smooth ones, unless the screen has passed the transform and given the inputs' `importance`."""
         yield Kriging(correlation="gaussian", noise=self.noise)
-        if not smooth_only:
-            yield Kriging(correlation="matern52", harmonics=5, noise=self.noise)
-            yield Kriging(correlation="matern32", harmonics=5, noise=self.noise)
+        if importance is not None:
+            leading = np.argsort(np.where(self.encoding_.levels, 0, -importance))[:_MOST_WITH_HARMONICS]
+            harmonics = dict.fromkeys(leading.tolist(), 5)
+            yield Kriging(correlation="matern52", harmonics=harmonics, noise=self.noise)
+            yield Kriging(correlation="matern32", harmonics=harmonics, noise=self.noise)
             if settings >= (terms + 2 if self.noise is not None else 4 * terms):
                 yield Kriging(correlation="matern52", trend="linear", noise=self.noise)
         if self.noise is None:
@@ -102,18 +124,22 @@ class AutoSurrogate(Surrogate):
                 if terms < size <= settings - 3:
                     yield ResponseSurface(terms=model)
 
-    def _warped(self, surrogate: Surrogate, powers: tuple[float, float]) -> Surrogate:
-        if powers == (1, 1):
+    def _warped(self, surrogate: Surrogate, powers: Powers) -> Surrogate:
+        if powers == _PLAIN:
             return surrogate.set_params(categorical=self.encoding_.categories)
         return Warped(surrogate, inputs=powers[0], response=powers[1], categorical=self.encoding_.categories)
 
     def _final(self, heats: Contest, final: Contest) -> Contest:
-        """The best kriging models of the sample meet the cheap candidates on all the runs."""
+        """The best kriging models of the sample meet the other candidates on all the runs."""
         places = 1 if len(final.runs) > LARGEST_EXACT // 2 else 3
-        for entry in sorted(heats.entries, key=lambda entry: np.abs(entry.errors).mean()):
-            is_kriging = isinstance(getattr(entry.surrogate, "surrogate", entry.surrogate), Kriging)
-            if (places or not is_kriging) and final.enter(clone(entry.surrogate)):
-                places -= is_kriging
+        ranked = sorted(heats.entries, key=lambda entry: entry.miss)
+        for entry in ranked:
+            surrogate = _unwarped(entry.surrogate)
+            if isinstance(surrogate, Kriging):
+                if places and final.enter(clone(entry.surrogate)):
+                    places -= 1
+            elif not isinstance(surrogate, BaggedTrees) or entry.miss <= _HOPELESS * ranked[0].miss:
+                final.enter(clone(entry.surrogate))
         return final
 
     def held_out(self) -> HeldOut:
@@ -129,3 +155,7 @@ class AutoSurrogate(Surrogate):
             f"a blend of {members} models, led with {self._weights.max():.0%} by {leader}" if members > 1 else leader
         )
         return chosen + (f" ({failed} of the candidates failed; see the leaderboard)" if failed else "")
+
+
+def _unwarped(fitted: Surrogate) -> Any:
+    return fitted.inner_ if isinstance(fitted, Warped) else fitted

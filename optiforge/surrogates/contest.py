@@ -17,6 +17,7 @@ from optiforge.surrogates.repeats import Repeats
 
 _LEAST_WEIGHT = 0.1  # of the largest; a smaller share changes little and would slow every prediction
 _MOST_MEMBERS = 8
+_MANY_SETTINGS = 100  # from here on the candidates agree so well that half as many members do
 _SHARPNESS = 0.85
 
 
@@ -27,6 +28,11 @@ class Entry:
     errors: Array  # by setting
     favour: float  # the logarithm of its prior weight
     noise: float  # its mean squared error, if it has no variance of its own
+
+    @property
+    def miss(self) -> float:
+        """The mean absolute error."""
+        return float(np.abs(self.errors).mean())
 
 
 @dataclass(eq=False)
@@ -75,7 +81,7 @@ class Contest:
     def leaderboard(self) -> pd.DataFrame:
         """Each candidate's share of the blend, and its errors on the means of held-out settings."""
         rows = [
-            (entry.surrogate.describe(), weight, np.sqrt(np.mean(entry.errors**2)), np.abs(entry.errors).mean())
+            (entry.surrogate.describe(), weight, np.sqrt(np.mean(entry.errors**2)), entry.miss)
             for entry, weight in zip(self.entries, self.weights(), strict=True)
         ]
         rows += [(f"{name} failed: {cause}", 0.0, np.nan, np.nan) for name, cause in self.failures.items()]
@@ -91,5 +97,6 @@ class Contest:
         favour = np.array([entry.favour for entry in self.entries])[:, None]
         weights = softmax(favour - _SHARPNESS * np.sqrt(len(self.runs)) * loss, axis=0)
         rank = np.argsort(np.argsort(-weights, axis=0, kind="stable"), axis=0)
-        weights *= (weights >= _LEAST_WEIGHT * weights.max(axis=0)) & (rank < _MOST_MEMBERS)
+        most = _MOST_MEMBERS if len(self.runs) < _MANY_SETTINGS else _MOST_MEMBERS // 2
+        weights *= (weights >= _LEAST_WEIGHT * weights.max(axis=0)) & (rank < most)
         return weights / weights.sum(axis=0)
