@@ -1,6 +1,7 @@
 """Active learning beside BoTorch, Optuna's GPSampler and egobox, from the same starting runs."""
 
 import multiprocessing
+import os
 import time
 import warnings
 from concurrent.futures import ProcessPoolExecutor
@@ -18,7 +19,7 @@ from benchmarks.measure import Options
 from benchmarks.optima import HELD_OUT, TUNED, Problem
 from benchmarks.optimizers import CONTENDERS
 
-SEEDS = 10
+SEEDS = int(os.environ.get("OPTIFORGE_BENCHMARK_SEEDS", "10"))  # one or two are enough for the times
 FLOOR = 1e-4  # a smaller regret counts as this
 PROBLEMS = TUNED | HELD_OUT
 

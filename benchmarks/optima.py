@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import moocore
 import numpy as np
+from scipy.fft import dct
 from scipy.stats import qmc
 
 from benchmarks.functions import hartmann6
@@ -130,6 +131,53 @@ def fonseca(u: np.ndarray) -> list[float]:
     return [1 - np.exp(-np.sum((4 * u - 2 + side / np.sqrt(len(u))) ** 2, axis=0)) for side in (-1, 1)]
 
 
+def rippled_valley(u: np.ndarray) -> float:
+    z = _rotated(u - [0.3, 0.75, 0.6, 0.2, 0.85])
+    return z**2 @ [1, 30, 3, 10, 0.5] + 0.1 * np.sum(1 - np.cos(9 * z))
+
+
+def rotated_ackley(u: np.ndarray) -> float:
+    z = 8 * _rotated(u - [0.7, 0.25, 0.4])
+    return 20 + np.e - 20 * np.exp(-0.2 * np.sqrt(np.mean(z**2))) - np.exp(np.cos(2 * np.pi * z).mean())
+
+
+def beale(u: np.ndarray) -> float:
+    a, b = 9 * u - 4.5
+    return np.sum(([1.5, 2.25, 2.625] - a + a * b ** np.arange(1, 4)) ** 2)
+
+
+def warpage(u: np.ndarray) -> float:
+    """Three distortions that depend on several settings each, and that all vanish at one setting."""
+    melt, mold, pressure, time = u
+    packing = (0.3 + pressure) * (1 - np.exp(-3 * time)) / (1.1 * (1 - np.exp(-1.8)))
+    distortions = [packing - 1, melt - 0.35 + 0.8 * (mold - 0.15) * pressure, np.sin(2 * (mold - 0.15) * (1 + melt))]
+    return np.sqrt(0.04 + np.sum(np.square(distortions)) + 0.3 * (time - 0.6) ** 2)
+
+
+def cantilever(u: np.ndarray) -> list[float]:
+    """The weight of five hollow sections, and by how much the tip bends too far."""
+    widths = 1.5 + 8.5 * u
+    return [0.0624 * widths.sum(), _BENDING @ widths**-3 - 1]
+
+
+def truss(u: np.ndarray) -> list[float]:
+    """The volume of four bars, and how far their joint moves."""
+    a, b, c, d = (low + (3 - low) * share for low, share in zip([1, 2**0.5, 2**0.5, 1], u, strict=True))
+    return [2 * a + 2**0.5 * (b + c) + d, 2 / a + 8**0.5 * (1 / b - 1 / c) + 2 / d]
+
+
+def poloni(u: np.ndarray) -> list[float]:
+    def waves(a: np.ndarray | float, b: np.ndarray | float) -> np.ndarray:
+        return np.array([[0.5, -2, 1, -1.5], [1.5, -1, 2, -0.5]]) @ [np.sin(a), np.cos(a), np.sin(b), np.cos(b)]
+
+    a, b = np.pi * (2 * u - 1)
+    return [1 + np.sum((waves(a, b).T - waves(1, 2)) ** 2, axis=-1), (a + 3) ** 2 + (b + 1) ** 2]
+
+
+def _rotated(x: np.ndarray) -> np.ndarray:
+    return dct(x, type=4, norm="ortho")
+
+
 def _volume(function: Callable, U: np.ndarray, reference: tuple[float, ...]) -> float:
     """The hypervolume of dense settings, a column each, that cover the true front."""
     return moocore.hypervolume(np.transpose(function(U)), ref=reference)
@@ -137,6 +185,11 @@ def _volume(function: Callable, U: np.ndarray, reference: tuple[float, ...]) -> 
 
 _CORNER = np.reshape(np.meshgrid(np.linspace(0, 0.13, 700), np.linspace(0.8, 1, 700)), (2, -1))
 _DIAGONAL = np.tile(0.5 + np.linspace(-1, 1, 100_000) / (4 * np.sqrt(3)), (3, 1))
+_SQUARE = np.reshape(np.meshgrid(*[np.linspace(0, 1, 700)] * 2), (2, -1))
+_BARS = np.linspace(0.7, 3, 100_000) * np.array([[1], [2**0.5], [0], [2**0.5]])  # each bar pays alike for its volume
+_THINNEST = np.array([[1], [2**0.5], [2**0.5], [1]])
+_BARS = np.clip((_BARS - _THINNEST) / (3 - _THINNEST), 0, 1)
+_BENDING = np.array([61, 37, 19, 7, 1])
 
 # The methods were developed on these ...
 TUNED = {
@@ -149,9 +202,6 @@ TUNED = {
     "Branin, mixed": Problem(mixed_branin, 4, 35, 7 / (4 * np.pi), whole={2: 10}, categories={3: 3}),
     "ZDT1": Problem(zdt1, 5, 36, 0.21 + 2 / 3, (1.1, 1.1)),
     "DTLZ2, 3 objectives": Problem(dtlz2, 4, 28, 1.1**3 - np.pi / 6, (1.1, 1.1, 1.1)),
-}
-# ... and nothing was chosen by the results on these.
-HELD_OUT = {
     "Six-hump camel": Problem(camel, 2, 30, -1.031628453),
     "Styblinski-Tang": Problem(styblinski_tang, 3, 40, -39.16616570 * 3),
     "Levy": Problem(levy, 4, 45, 0),
@@ -160,4 +210,14 @@ HELD_OUT = {
     "Wells, mixed": Problem(mixed_wells, 4, 35, -1.3, whole={2: 8}, categories={3: 4}),
     "Branin-Currin": Problem(branin_currin, 2, 30, _volume(branin_currin, _CORNER, (18, 6)), (18, 6)),
     "Fonseca-Fleming": Problem(fonseca, 3, 30, _volume(fonseca, _DIAGONAL, (1.1, 1.1)), (1.1, 1.1)),
+}
+# ... and nothing was chosen by the results on these.
+HELD_OUT = {
+    "Rippled valley, rotated": Problem(rippled_valley, 5, 45, 0),
+    "Ackley, rotated": Problem(rotated_ackley, 3, 35, 0),
+    "Beale": Problem(beale, 2, 30, 0),
+    "Warpage, noisy": Problem(warpage, 4, 35, 0.2, noise=0.02),
+    "Cantilever, constrained": Problem(cantilever, 5, 35, 0.0624 * np.sum(_BENDING**0.25) ** (4 / 3), constraints=1),
+    "Four-bar truss": Problem(truss, 4, 28, _volume(truss, _BARS, (16, 4.4)), (16, 4.4)),
+    "Poloni": Problem(poloni, 2, 28, _volume(poloni, _SQUARE, (18, 28)), (18, 28)),
 }

@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from optiforge.arrays import Array, one_thread
-from optiforge.designs.limits import whole_number
-from optiforge.errors import check_seed
+from optiforge.errors import check_seed, whole_number
 from optiforge.learning.acquisition import Accuracy, Acquisition, Boundary, Feasibility
 from optiforge.learning.basins import Basins
 from optiforge.learning.climb import climb
@@ -26,6 +25,8 @@ MOST_AT_ONCE = 1000
 _POOL = 400
 _WORTH_A_CHANGE = np.log(30)  # how much more a run must promise to justify changing a hard-to-change factor
 _ENDGAME = 10  # over so many last runs of a budget, exploration fades
+
+_Best = Callable[[Acquisition], Array]  # finds the setting with the highest score
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +57,7 @@ class Adviser:
 
     def advise(self, runs: Runs, n: int, *, remaining: int | None = None) -> Advice:
         """The next n runs. `remaining` is how many the budget has left, these included; the last take few risks."""
-        n, stock, notes = whole_number("n", n, 1, MOST_AT_ONCE), self._stock, list(_notes(runs))
+        n, stock, notes = whole_number("n", n, most=MOST_AT_ONCE), self._stock, list(_notes(runs))
         least = min(max(len(self.study.factors) + 2, 5), 20, len(stock.pool))
         with one_thread():
             if short := [name for name in self._needs if self.evidence.settings_with(runs, name) < least]:
@@ -65,7 +66,8 @@ class Adviser:
             else:
                 choices = list(self._batch(runs, n, np.inf if remaining is None else remaining))
         X = np.vstack([runs.X[:0], *(choice.x for choice in choices)])
-        worthwhile = bool(choices) and (choices[0].worthwhile or bool(runs.pending.any()))
+        is_early = self.evidence.trial(runs).runs.finished.sum() < 4 * len(self.study.factors) + 6
+        worthwhile = bool(choices) and bool(choices[0].worthwhile or is_early or runs.pending.any())
         if not len(stock.unused(np.vstack([runs.X, X]), 1)):
             notes.append("The space is used up: every allowed setting is done, pending or suggested here.")
         if choices and not worthwhile:
@@ -98,30 +100,25 @@ class Adviser:
                     break
             else:
                 return
-            choice = self._next(known, pool, partial(self._best, known, pool, barred, batch), remaining - made)
+            best = partial(self._best, known, pool, barred, batch)
+            choice = self._next(known, pool, best, remaining - made, np.vstack([runs.X[runs.pending], batch]))
             if self._stock.is_among(choice.x, taken)[0]:
                 choice = choice._replace(reason=f"a repeat, to tell noise from effect; {choice.reason}")
             batch = np.vstack([batch, choice.x])
             yield choice
 
-    def _next(self, known: Knowledge, pool: Array, best: Callable[[Acquisition], Array], remaining: float) -> _Choice:
+    def _next(self, known: Knowledge, pool: Array, best: _Best, remaining: float, under_way: Array) -> _Choice:
         acquisition: Acquisition
-        is_seasoned = len(known.X) >= 4 * len(self.study.factors) + 6
         if self.purpose != "explore" and not known.acceptable.any():
             acquisition = Feasibility(known, self._costs)
         elif self.purpose in ("explore", "limit"):
             acquisition = (Boundary if self.purpose == "limit" else Accuracy)(known, self._stock.pool, self._rng)
-        elif choice := self._improve(known, pool, best, remaining):
-            return choice._replace(worthwhile=choice.worthwhile or not is_seasoned)
         else:
-            x = best(acquisition := Accuracy(known, self._stock.pool, self._rng))
-            return _Choice(x, f"no setting can beat the best run; this {acquisition.reason(x)}", not is_seasoned)
+            return self._improve(known, pool, best, remaining, under_way)
         x = best(acquisition)
-        return _Choice(x, acquisition.reason(x), acquisition.at_stake(x) > 1 or not is_seasoned)
+        return _Choice(x, acquisition.reason(x), acquisition.at_stake(x) > 1)
 
-    def _improve(
-        self, known: Knowledge, pool: Array, best: Callable[[Acquisition], Array], remaining: float
-    ) -> _Choice | None:
+    def _improve(self, known: Knowledge, pool: Array, best: _Best, remaining: float, under_way: Array) -> _Choice:
         """Bold runs take turns with cautious ones. For one objective, a spent basin is left for its rivals."""
         turn = len(known.X)
         is_cautious = turn % 2 == 1 and not known.is_noisy
@@ -130,17 +127,24 @@ class Adviser:
             doubt *= 0.6  # runs along a front are spread out anyway
         overall = Improvement(known, self._costs, doubt)
         if not overall.is_open:
-            return None
+            return self._look_around(known, best, "no setting can beat the best run")
         basins = Basins(known, self._costs[0], self._local_learners) if len(self._costs) == 1 else None
         search = (basins and is_cautious and basins.bottom(doubt)) or overall
         x = best(search)
         is_spent = search.at_stake(x) < 1
-        for rival in basins.rivals() if basins and is_spent and remaining > 4 else ():
+        is_twin = self._stock.is_near(x, under_way) and overall.at_stake(x) < 1
+        for rival in basins.rivals() if basins and (is_spent or is_twin) and remaining > 4 else ():
             if rival.at_stake(elsewhere := best(rival)) > 1:
-                search, x = (rival, elsewhere) if turn % 4 != 1 else (search, x)
+                search, x = (rival, elsewhere) if turn % 4 != 1 or is_twin else (search, x)
                 return _Choice(x, search.reason(x), True)
+        if is_twin:
+            return self._look_around(known, best, "another run is already planned where the best result is expected")
         is_spent = is_spent and overall.has_stalled and overall.at_stake(np.vstack([x, pool]), doubt=1.5) < 1
         return _Choice(x, search.reason(x), not is_spent)
+
+    def _look_around(self, known: Knowledge, best: _Best, cause: str) -> _Choice:
+        x = best(accuracy := Accuracy(known, self._stock.pool, self._rng))
+        return _Choice(x, f"{cause}; this {accuracy.reason(x)}", False)
 
     def _best(self, known: Knowledge, pool: Array, barred: Array, batch: Array, acquisition: Acquisition) -> Array:
         """The setting with the highest score, or a good one that keeps hard-to-change factors as in the batch."""

@@ -11,9 +11,9 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from optiforge.arrays import Array
-from optiforge.learning.belief import Learner
 from optiforge.learning.improvement import Improvement
 from optiforge.learning.knowledge import Knowledge
+from optiforge.learning.learner import Learner
 from optiforge.learning.outlook import Cost
 
 _RIVALS, _MOST_GROUPED = 2, 500

@@ -5,12 +5,11 @@ does not repay.
 """
 
 from collections.abc import Callable
-from functools import lru_cache
 
 import numpy as np
-from scipy.optimize import minimize
 
 from optiforge.arrays import Array
+from optiforge.search.descent import descend
 from optiforge.study import Space
 
 Score = Callable[[Array], Array]
@@ -18,7 +17,7 @@ Score = Callable[[Array], Array]
 _NEARBY = 300
 _CLIMBERS, _ROUNDS, _TRIALS = 5, 3, 40
 _ROUNDING = 0.002  # the loss of score that fewer digits may cost
-_DIFFERENCE = 1e-5  # of a factor's range
+_GENTLE = 1e-4  # scales a score so that the descent's first step is some per cent of a range
 
 
 def climb(
@@ -48,7 +47,8 @@ def climb(
     smooth = free & np.array([factor.count is None for factor in space.factors.values()])
     x = X[[scores.argmax()]]
     if smooth.any():
-        x = np.vstack([_roundings(space, _polished(score, space, x, smooth), smooth), _roundings(space, x, smooth)])
+        top = descend(lambda X: (-_GENTLE * score(X), space.violations(X)), space, x, smooth, steps=20, tolerance=1e-8)
+        x = np.vstack([_roundings(space, top, smooth), _roundings(space, x, smooth)])
     scores = allowed(x)
     plainest = np.argmax(scores >= scores.max() - _ROUNDING)
     return x[[plainest]], float(scores[plainest])
@@ -74,39 +74,6 @@ def _shaken(space: Space, X: Array, free: Array, decades: tuple[float, float], r
         if factor.levels is not None:
             shaken[:, j] = np.where(rng.random(len(X)) < 0.25, factor.from_unit(rng.random(len(X))), X[:, j])
     return space.snap(np.where(moved, shaken, X))
-
-
-def _polished(score: Score, space: Space, x: Array, smooth: Array) -> Array:
-    """SLSQP over the continuous factors. One call of the score gives a point and its central differences."""
-    low, high = space.bounds[:, smooth]
-    unit, count = (high - low) / 100, int(smooth.sum())  # in per cent, which suits the method's first step
-    offsets = 100 * _DIFFERENCE * np.vstack([np.zeros(count), np.eye(count), -np.eye(count)])
-    mixture, origin = space.mixture, (x[0, smooth] - low) / unit
-    limited = np.delete(np.arange(len(space.constraints)), [mixture.constraint] if mixture else [])
-    totals = mixture.equalities(np.flatnonzero(smooth), unit, origin) if mixture else []
-
-    def settings(U: Array) -> Array:
-        X = np.repeat(x, len(U), axis=0)
-        X[:, smooth] = low + U * unit
-        return X
-
-    @lru_cache(maxsize=1)
-    def local(*u: float) -> tuple[Array, Array]:
-        X = settings(u + offsets)
-        Y = np.clip(np.column_stack([-score(X), -space.violations(X)[:, limited] - 1e-9]), -1e12, 1e12)
-        return Y[0], np.ascontiguousarray((Y[1 : count + 1] - Y[count + 1 :]).T / (200 * _DIFFERENCE))
-
-    inside = {"type": "ineq", "fun": lambda u: local(*u)[0][1:], "jac": lambda u: local(*u)[1][1:]}
-    result = minimize(
-        lambda u: local(*u)[0][0],
-        origin,
-        jac=lambda u: local(*u)[1][0].copy(),
-        method="SLSQP",
-        bounds=[(0, 100)] * count,
-        constraints=([inside] if len(limited) else []) + totals,
-        options={"maxiter": 20, "ftol": 1e-4},
-    )
-    return space.snap(settings(result.x[None]))
 
 
 def _roundings(space: Space, x: Array, smooth: Array) -> Array:

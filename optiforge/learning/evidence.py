@@ -8,10 +8,11 @@ import pandas as pd
 from optiforge.analysis.trial.reading import as_trial
 from optiforge.arrays import Array, setting_index
 from optiforge.hybrid.declared import physics_for
-from optiforge.learning.belief import Belief, Learner
+from optiforge.learning.belief import Belief
 from optiforge.learning.indicator import Indicator
 from optiforge.learning.informed import InformedLearner
 from optiforge.learning.knowledge import Knowledge
+from optiforge.learning.learner import Learner
 from optiforge.learning.safety import Safety
 from optiforge.study import Study
 from optiforge.surrogates.repeats import Repeats
@@ -25,7 +26,7 @@ class Evidence:
 
     def __init__(self, study: Study, *, warped: bool) -> None:
         self.study, self._warped = study, warped
-        self._trial = lru_cache(maxsize=1)(partial(as_trial, study))
+        self.trial = lru_cache(maxsize=1)(partial(as_trial, study))
         self._learners = {
             name: InformedLearner(learner, physics_for(study, name)) if study.responses[name].physics else learner
             for name, learner in self.learners().items()
@@ -47,7 +48,7 @@ class Evidence:
     def knowledge(self, runs: Runs, names: list[str]) -> Knowledge:
         """About these responses, with the pending runs expected."""
         beliefs = {name: self.belief(runs, name) for name in names}
-        runs = self._trial(runs).runs
+        runs = self.trial(runs).runs
         ended, finished = ~runs.pending, runs.finished
         categories = self.study.space.categories
         safety = Safety(runs.X[ended], finished[ended], categories) if runs.failed.any() else None
@@ -62,7 +63,7 @@ class Evidence:
 
     def settings_with(self, runs: Runs, name: str) -> int:
         """At how many different settings a response has a result."""
-        runs = self._trial(runs).runs
+        runs = self.trial(runs).runs
         return int(setting_index(runs.X[~pd.isna(runs.y[name])]).max(initial=-1)) + 1
 
     def repeats_agree(self, runs: Runs, names: list[str]) -> bool:
@@ -76,7 +77,7 @@ class Evidence:
         return next(iter(pd.Series(runs.y[name]).value_counts().index), None) if target is None else target
 
     def _results(self, runs: Runs, name: str) -> tuple[Array, Array]:
-        runs = self._trial(runs).runs
+        runs = self.trial(runs).runs
         y = self._numbers(runs, name)
         return runs.X[~np.isnan(y)], y[~np.isnan(y)]
 

@@ -1,5 +1,8 @@
 """The expected gain from a run, for one objective or several."""
 
+from dataclasses import replace
+from functools import cached_property
+
 import moocore
 import numpy as np
 
@@ -36,7 +39,8 @@ class Improvement:
         else:
             leading = moocore.is_nondominated(self._accepted)
             self.anchors, self.front = X[leading], self._accepted[leading]
-            self._reference = self._beyond(F if len(known.X) % 3 == 0 else self._proper_front())
+            extends = len(known.X) % (3 if len(self.front) <= len(costs) else 9) == 0
+            self._reference = self._beyond(F if extends else self._proper_front())
             self._spread = self._reference - self.front.min(axis=0)
             floor = np.maximum(floor, self._plateaus()) if len(known.X) % 6 != 5 else floor
         lower, upper = open_boxes(self.front - _MARGIN * np.ptp(self.front, axis=0), floor, self._reference)
@@ -63,8 +67,17 @@ class Improvement:
                     floors[j] = seen.min()
         return floors
 
+    @cached_property
+    def _wary(self) -> Knowledge:
+        """Kriging expects an average result wherever it has no runs, which draws a search to every corner in turn."""
+        beliefs, responses = dict(self.known.beliefs), self.known.study.responses
+        for cost in self.costs:
+            if cost.name in beliefs and cost.target is None and responses[cost.name].kind == "continuous":
+                beliefs[cost.name] = beliefs[cost.name].wary(cost.sign)
+        return replace(self.known, beliefs=beliefs)
+
     def __call__(self, X: Array) -> Array:
-        outlook = self.known.outlook(X, self.doubt)
+        outlook = self._wary.outlook(X, self.doubt)
         classes = [limit.response for limit in self.known.limits if limit.response and not limit.sides]
         walls = sum(outlook.indicator(name).log_safety(X) for name in classes)
         score = self._log_gain(outlook) + self._log_novelty(outlook)

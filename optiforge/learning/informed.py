@@ -12,7 +12,8 @@ from optiforge.arrays import Array
 from optiforge.errors import FitError
 from optiforge.hybrid import Calibrated, MultiFidelity, Physics
 from optiforge.hybrid.auto import PLAIN_FAVOUR
-from optiforge.learning.belief import Belief, Learner, Warp
+from optiforge.learning.belief import Belief, Warp
+from optiforge.learning.learner import Learner
 from optiforge.model.calibration import Calibration
 from optiforge.predictors import Informed, KernelSum, Predictor
 from optiforge.surrogates import Kriging
@@ -38,7 +39,7 @@ class InformedLearner:
 
     def __init__(self, plain: Learner, physics: Physics | Calibrated) -> None:
         self._plain, self._physics = plain, physics
-        self._rest = Learner(plain.categories, (), plain.exact)
+        self._rest = Learner(plain.categories, (), exact=plain.exact)
         self._last: tuple[bytes, Belief] | None = None
 
     def fit(self, X: Array, y: Array) -> Belief:

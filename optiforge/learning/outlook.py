@@ -26,20 +26,29 @@ _DRAWS = 64
 class Outlook:
     """The settings X as the beliefs see them. `doubt` multiplies their standard deviations.
 
-    With `rows`, the noise of a single run counts too. A class stands for the indicator of its target.
+    With `scatter`, the noise of a single run counts too, and any variance that it gives a response on its own scale.
+    A class stands for the indicator of its target.
     """
 
     def __init__(
-        self, study: Study, beliefs: Mapping[str, Belief], X: Array, *, doubt: float = 1.0, rows: bool = False
+        self,
+        study: Study,
+        beliefs: Mapping[str, Belief],
+        X: Array,
+        *,
+        doubt: float = 1.0,
+        scatter: Mapping[str, float] | None = None,
     ) -> None:
-        self.study, self.beliefs, self.X, self.doubt, self.rows = study, beliefs, X, doubt, rows
+        self.study, self.beliefs, self.X, self.doubt, self.scatter = study, beliefs, X, doubt, scatter
         self._normals: dict[str, tuple[Array, Array]] = {}
 
     def normal(self, name: str) -> tuple[Array, Array]:
         """The mean and standard deviation of a measured response, on its warped scale."""
         if name not in self._normals:
-            mean, std = self.beliefs[name].at(self.X)
-            noise = self.beliefs[name].process.noise if self.rows else 0
+            belief, noise = self.beliefs[name], np.zeros(1)
+            mean, std = belief.at(self.X)
+            if self.scatter is not None:
+                noise = belief.process.noise + self.scatter.get(name, 0) * belief.warp.slope(mean) ** 2
             self._normals[name] = mean, np.sqrt((self.doubt * std) ** 2 + noise)
         return self._normals[name]
 

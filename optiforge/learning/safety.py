@@ -7,6 +7,7 @@ from optiforge.arrays import Array
 from optiforge.surrogates.probit import fit_finishing
 
 _WALL = 1.3  # the normal deviate of a 90 % chance
+_RECENT, _CAUTION = 8, 0.15  # each failure but one among the latest runs moves the wall in by this share
 
 
 class Safety:
@@ -18,7 +19,8 @@ class Safety:
 
     def __init__(self, X: Array, finished: Array, categories: dict[int, int]) -> None:
         self._process, _ = fit_finishing(X[~finished], X[finished], categories)
-        self._wall = min(_WALL, 0.35 * float(np.ptp(self._process.moments(X).probit)))
+        caution = 1 + _CAUTION * max(np.sum(~finished[-_RECENT:]) - 1, 0)
+        self._wall = caution * min(_WALL, 0.35 * float(np.ptp(self._process.moments(X).probit)))
 
     def __call__(self, X: Array) -> Array:
         margin = self._process.moments(X).probit

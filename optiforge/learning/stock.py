@@ -10,6 +10,8 @@ from optiforge.designs import space_filling
 from optiforge.designs.region import candidates, is_new
 from optiforge.study import Space
 
+_NEAR = 0.02  # in factor ranges
+
 
 class Stock:
     def __init__(self, space: Space, rng: np.random.Generator) -> None:
@@ -30,6 +32,10 @@ class Stock:
     def is_among(self, X: Array, others: Array) -> Array:
         """Whether each setting is one of the others, but for rounding errors."""
         return (self._keys(X)[:, None] == self._keys(others)).any(axis=1)
+
+    def is_near(self, x: Array, others: Array) -> bool:
+        """Whether one setting is so close to one of the others that a run there would all but repeat it."""
+        return bool((np.linalg.norm(self.space.scaled(others) - self.space.scaled(x), axis=1) < _NEAR).any())
 
     def design(self, previous: Array, count: int, planned: int) -> Array:
         """New runs that fill the space, or as many as are left. They are part of a design of at least `planned`.

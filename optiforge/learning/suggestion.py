@@ -1,6 +1,6 @@
 """The next runs as a table: rows to fill in, each with its prediction and its reason."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
@@ -10,8 +10,11 @@ from optiforge.arrays import Array
 from optiforge.files import PathLike
 from optiforge.learning.adviser import Advice, Adviser
 from optiforge.learning.evidence import Evidence
+from optiforge.learning.levelling import levelled, shift_notes
 from optiforge.learning.outlook import Outlook
 from optiforge.learning.purposes import PURPOSES
+from optiforge.model.fits import Shifts
+from optiforge.model.training import LEAST_SETTINGS
 from optiforge.study import Study
 from optiforge.tables import Runs, match
 from optiforge.tables.columns import require
@@ -37,7 +40,7 @@ def suggest(
     names = [*study.factors, *study.measured]
     if runs is None and study.data is None:
         runs = pd.DataFrame(columns=[study.column(name) for name in names] + _scatter_columns(study))
-    table = match(study, runs)
+    table, shifts = levelled(adviser.evidence, match(study, runs))
     advice = adviser.advise(table, n)
 
     rows = study.space.decode(advice.X).reindex(columns=names)
@@ -45,13 +48,13 @@ def suggest(
     for header in _scatter_columns(study):
         rows[table.column(header).name] = np.nan
     for header, column in [
-        *_predictions(adviser.evidence, table, advice.X),
+        *_predictions(adviser.evidence, table, advice.X, shifts),
         ("reason", np.array(advice.reasons, dtype=object)),
     ]:
         while header in rows:
             header += "_"
         rows[header] = column
-    rows.attrs["notes"] = [*advice.notes, *_unused(study)]
+    rows.attrs["notes"] = [*advice.notes, *shift_notes(shifts), *_unused(study)]
     return rows
 
 
@@ -70,12 +73,13 @@ def _scatter_columns(study: Study) -> list[str]:
     return list(dict.fromkeys(response.std_column for response in study.measured.values() if response.std_column))
 
 
-def _predictions(evidence: Evidence, runs: Runs, X: Array) -> Iterator[tuple[str, Array]]:
+def _predictions(evidence: Evidence, runs: Runs, X: Array, shifts: Mapping[str, Shifts]) -> Iterator[tuple[str, Array]]:
     """Blank for a response that has too few results."""
     study = evidence.study
-    known = [name for name in study.measured if evidence.settings_with(runs, name) > 2]
+    known = [name for name in study.measured if evidence.settings_with(runs, name) >= LEAST_SETTINGS]
     beliefs = {name: evidence.belief(runs, name, calibrated=True) for name in known}
-    outlook = Outlook(study, beliefs, X, rows=True)
+    added = {name: sum(shift.variances.values()) for name, shift in shifts.items()}
+    outlook = Outlook(study, beliefs, X, scatter=added)
     blank = np.full(len(X), np.nan)
     for name, response in study.responses.items():
         if response.kind == "class":

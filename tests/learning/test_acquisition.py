@@ -7,10 +7,12 @@ import pytest
 from scipy.stats import norm
 
 import optiforge as of
-from optiforge.learning.belief import Learner, Warp
+from optiforge.learning.belief import Warp
 from optiforge.learning.boxes import open_boxes
 from optiforge.learning.evidence import Evidence
+from optiforge.learning.learner import Learner
 from optiforge.learning.outlook import Cost
+from optiforge.learning.summed import SummedKriging
 from optiforge.surrogates import Kriging
 from optiforge.tables import match
 
@@ -64,10 +66,33 @@ def test_a_warp_rises_and_can_be_undone_beyond_the_runs_too(side):
 def test_expecting_runs_is_like_fitting_their_predictions():
     rng = np.random.default_rng(0)
     X, pending, points = rng.random((9, 2)), rng.random((3, 2)), rng.random((20, 2))
-    belief = Learner({}, (), exact=True).fit(X, np.sin(5 * X).sum(axis=1))
+    belief = Learner({}, (), exact=True).fit(X, np.sin(5 * X.prod(axis=1)))
     both, process = np.vstack([X, pending]), belief.process
     theta = process.kernel.theta * (both.std(axis=0, ddof=1) / process.encoding.scale) ** 2
     refit = Kriging(correlation=process.kernel.correlation, theta=theta, noise=0).fit(both, belief.at(both)[0])
     mean, std = belief.expecting(pending).at(points)
     assert mean == pytest.approx(refit.predict(points), abs=1e-5)
     assert std**2 / process.variance == pytest.approx(refit.variance(points) / refit.sigma2_, abs=1e-6)
+
+
+def test_the_summed_likelihood_has_the_slope_of_its_differences():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.random((25, 2)), rng.integers(3, size=25)])
+    fitted = SummedKriging(categorical={2: 3}).fit(X, np.sin(6 * X[:, 0]) + X[:, 1] * X[:, 2])
+    problem, at = fitted._solution.problem, rng.uniform(-2, 1, len(fitted.parameters_))
+    differences = [(problem.at(at + h).cost - problem.at(at - h).cost) / 2e-5 for h in 1e-5 * np.eye(len(at))]
+    assert problem.at(at).newton()[0] == pytest.approx(differences, abs=1e-5)
+
+
+def test_separate_effects_are_learnt_from_far_fewer_runs():
+    X, points = np.split(np.random.default_rng(0).random((340, 4)), [40])
+    y, truth = (np.sin(8 * Z + np.arange(4)).sum(axis=1) for Z in (X, points))
+    error = Learner({}, (), exact=False).fit(X, y).at(points)[0] - truth
+    assert error.std() < 0.1 * (Kriging().fit(X, y).predict(points) - truth).std()
+
+
+@pytest.mark.parametrize(("sign", "worst"), [(1, 1.0), (-1, 0.1)])
+def test_a_wary_belief_keeps_the_runs_and_expects_the_worst_far_from_them(sign, worst):
+    known = knowledge({})
+    belief = known.beliefs["y"].wary(sign)
+    assert belief.at(np.vstack([known.X, [[1e3]]]))[0] == pytest.approx([*known.y["y"], worst], abs=1e-3)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial.distance import pdist
 
 import optiforge as of
 from optiforge.learning.suggestion import PURPOSES, Adviser, suggest
@@ -258,6 +259,21 @@ def test_intervals_cover_new_noisy_runs():
         rows = suggest(square(), started(square(), measure, 20, seed), n=3, seed=seed)
         covered += list(measure(rows)["y"].between(rows.y_low, rows.y_high))
     assert 0.78 <= np.mean(covered) < 1
+
+
+@pytest.mark.parametrize(("shifts", "keys"), [([0, 0, 0.4, 0.4], {}), ([0.3, -0.4, 0.1, 0.6], {"block": "day"})])
+def test_a_step_or_a_block_is_no_effect_of_a_factor(shifts, keys):
+    rng = np.random.default_rng(1)
+    table = pd.DataFrame(rng.random((32, 2)), columns=["a", "b"]).assign(day=np.arange(32) // 8)
+    table["y"] = bowl(table)["y"] + rng.normal(0, 0.01, 32) + np.repeat(shifts, 8)
+    rows = suggest(square(**keys), table, seed=0)
+    assert bowl(rows)["y"][0] < 2e-3 and "apart from the settings" in rows.attrs["notes"][-1]
+    assert rows.y_low[0] < min(shifts) and rows.y_high[0] > max(shifts)
+
+
+def test_a_converged_batch_holds_one_run_at_the_optimum_and_no_twins():
+    rows = suggest(square(), started(square(), bowl, 20), n=5, seed=0)
+    assert bowl(rows)["y"][0] < 1e-4 and pdist(rows[["a", "b"]]).min() > 0.1
 
 
 def test_it_calls_off_the_search_only_at_the_optimum():
