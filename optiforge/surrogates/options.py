@@ -1,7 +1,7 @@
 """Checks on a backend's options, and the form in which it declares what tuning may vary."""
 
 from collections.abc import Mapping
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,6 @@ from optiforge.errors import InputError
 
 # For each option, a list of choices, or a range: (low, high) or (low, high, "log"), of whole numbers if both ends are.
 SearchSpace = Mapping[str, list[Any] | tuple[Any, ...]]
-
-
-def check_count(name: str, value: Any, *, least: int = 1) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
-        raise InputError(f"{name} must be a whole number, {least} or more; got {value!r}")
 
 
 def check_positive(name: str, value: Any, *, below: float = np.inf) -> None:
