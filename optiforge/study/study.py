@@ -106,6 +106,11 @@ class Study(Reading):
         """The constraints that only a model can judge. The others belong to `space`."""
         return tuple(part for part in self._conditions if self.sources(part))
 
+    @property
+    def is_simulated(self) -> bool:
+        """Whether the results are computed, and not read from a gauge."""
+        return self.deterministic or self.simulator is not None
+
     def sources(self, formula: Formula) -> list[str]:
         """The measured responses that a formula depends on, directly or through derived ones."""
         names = self._inputs(formula)

@@ -37,6 +37,8 @@ def draft_study(
         lines.append(f"order = {_quoted(roles.counter)}  # in which the rows were made")
     elif roles.date:
         lines.append(f"# order = {_quoted(roles.date)}  # in which the rows were made")
+    if roles.group:
+        lines.append(f"# block = {_quoted(roles.group)}  # to keep its shifts apart from the effects")
     lines.append('# constraints = ["a + 0.5 * b <= 140"]  # any formula over factors and responses')
     for header in roles.factors:
         column = roles.columns[header]

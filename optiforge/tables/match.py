@@ -76,10 +76,9 @@ def match(study: Study, table: pd.DataFrame | PathLike | None = None) -> Runs:
         for name, response in study.measured.items()
         if response.std_column
     }
-    numeric = [not factor.is_categorical for factor in study.factors.values()]
     if results := [values for values in y.values() if values.dtype != object]:
         others = [Column(table, j) for j in range(table.shape[1]) if j not in taken]
-        check_numbers(table, X[:, numeric], study.space.bounds[:, numeric], np.column_stack(results), others)
+        check_numbers(study, table, X, np.column_stack(results), others)
     pending = np.all([~failed, *map(pd.isna, y.values())], axis=0)
     table = table.copy(deep=False)
     table.attrs["declared"] = [column.name for column in columns.values()]  # a factor Blocks is not also the blocks

@@ -24,6 +24,7 @@ _LOT = re.compile(rf"(batch|charge|lot){_NUMBER}?")
 _RANGE = re.compile("start|ende?|from|to|von|bis")  # of the shots of a run
 _SCATTER = re.compile(r"(?P<after>.+?)[-.]?(?:std|stdev|stddev|sd)|(?:std|stdev|stddev|sd)[-.]?(?P<before>.+)")
 _MOST_LEVELS = 20
+_MOST_BLOCKS = 10
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Roles:
     scatter: dict[str, str]  # by response
     counter: str | None  # of the machine's cycles
     date: str | None
+    group: str | None  # a lot or a day that several settings share
     lots: bool  # the one factor is the number of a lot, as the settings are elsewhere
 
 
@@ -62,7 +64,10 @@ def guess_roles(table: pd.DataFrame, responses: Sequence[str]) -> Roles:
         )
     counters = [header for header, column in columns.items() if _COUNTER.fullmatch(folded(header)) and _rises(column)]
     scatter = {header: scatter[header] for header in measured if header in scatter}
-    return Roles(columns, factors, measured, scatter, next(iter(counters), None), next(iter(dates), None), by_lot)
+    unused = [header for header in (*lots, *dates) if header not in (*factors, *measured)]
+    groups = [header for header in unused if _groups_settings(columns[header], [columns[name] for name in factors])]
+    counter, date, group = (next(iter(found), None) for found in (counters, dates, groups))
+    return Roles(columns, factors, measured, scatter, counter, date, group, by_lot)
 
 
 def values(column: Column) -> list[str]:
@@ -88,6 +93,12 @@ def _is_complete(column: Column) -> bool:
 
 def _recurs(column: Column) -> bool:
     return _is_complete(column) and 2 * _count(column) <= len(column.cells)
+
+
+def _groups_settings(column: Column, factors: list[Column]) -> bool:
+    """Whether there are a few lots or days, and the settings vary within them."""
+    pairs = pd.concat([one.cells for one in (column, *factors)], axis=1).drop_duplicates()
+    return _recurs(column) and _count(column) <= min(_MOST_BLOCKS, len(pairs) / 2)
 
 
 def _rises(column: Column) -> bool:

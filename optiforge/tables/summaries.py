@@ -8,6 +8,7 @@ import pandas as pd
 
 from optiforge.arrays import Array
 from optiforge.errors import InputError
+from optiforge.study import Study
 from optiforge.tables.cells import is_number
 from optiforge.tables.columns import Column, find
 from optiforge.tables.read import place
@@ -26,6 +27,7 @@ _MOST_SUSPECTS = 20
 _SAMPLE = 1000  # rows that a scatter is estimated from
 _BEYOND_CHANCE = 1e-3
 _MORE_DIGITS = 0.02  # the chance that a reading has more digits than all before it
+_TIE = 0.02  # the chance that a run has the results of another, as at a ceiling or where a factor has no effect
 
 
 def check_labels(column: Column) -> None:
@@ -38,11 +40,13 @@ def check_labels(column: Column) -> None:
     column.refuse(found, "sums up other rows and is not a run; delete the row")
 
 
-def check_numbers(table: pd.DataFrame, X: Array, bounds: Array, Y: Array, others: list[Column]) -> None:
+def check_numbers(study: Study, table: pd.DataFrame, X: Array, Y: Array, others: list[Column]) -> None:
     """Refuse a row that holds one statistic of the rows above in every column, if chance cannot explain that.
 
-    X and Y are the numeric factors and responses, and `others` the columns that the study does not read.
+    X holds the settings, Y the numeric responses, and `others` the columns that the study does not read.
     """
+    numeric = [not factor.is_categorical for factor in study.factors.values()]
+    X, bounds = X[:, numeric], study.space.bounds[:, numeric]
     measured = np.flatnonzero(np.isfinite(Y).any(axis=1))
     if status := find(table, "status"):
         measured = measured[pd.isna(status.labels()[measured])]
@@ -50,7 +54,9 @@ def check_numbers(table: pd.DataFrame, X: Array, bounds: Array, Y: Array, others
         for end, matches in _suspects(np.hstack([X, Y]), measured):
             extra = [column.cells.to_numpy(float, na_value=np.nan) for column in others if column.is_numeric]
             values = np.column_stack([X, Y, *extra])
-            chance = np.prod([_chance(values[:end], values[row], kind, bounds) for row, kind in matches.items()])
+            chances = np.array([_chances(values[:end], values[row], kind, bounds) for row, kind in matches.items()])
+            # Without noise, many a smooth response has its mean at the centre.
+            chance = chances[:, 0].prod() if study.is_simulated else chances.prod()
             tries = 1 if end >= measured[-1] - _FOOT else end  # chance has a try at every row
             if chance * tries < _BEYOND_CHANCE:
                 row = min(matches)
@@ -101,13 +107,16 @@ def _last_digit(values: Array) -> Array:
     return step
 
 
-def _chance(above: Array, row: Array, kind: int, bounds: Array) -> float:
-    """How likely a real run is to come this close to a statistic. The first columns are factors, with `bounds`."""
+def _chances(above: Array, row: Array, kind: int, bounds: Array) -> tuple[float, float]:
+    """How likely a real run's setting and its results are to come this close to a statistic.
+
+    The first columns are the factors, which have the `bounds`.
+    """
     known = np.isfinite(row)
     statistics, count = _running(above)[kind, -1], bounds.shape[1]
     same = (above == row) | ~known
     if same.all(axis=1).any():
-        return 1.0  # a run made twice
+        return 1.0, 1.0  # a run made twice
     chances = np.ones(len(row))
     for j in np.flatnonzero(known & _agrees(row, statistics)).tolist():
         earlier = above[np.isfinite(above[:, j]), j]
@@ -120,8 +129,10 @@ def _chance(above: Array, row: Array, kind: int, bounds: Array) -> float:
         chances[j] = _chance_of_cell(row[j], statistics[j], earlier, scatter)
         if kind < _EXTREMES:  # at a floor, or where a factor has no effect, readings tie anyway
             chances[j] = max(chances[j], 1 - len(np.unique(earlier)) / len(earlier))
-    has_own_entry = not _agrees(row, statistics).all()  # such as a run number; then only the setting can give it away
-    return float(chances[: count if has_own_entry else None].prod())
+    of_setting, of_results = float(chances[:count].prod()), float(chances[count:].prod())
+    if not _agrees(row, statistics).all():  # it has an entry of its own, such as a run number
+        return of_setting, 1.0
+    return of_setting, max(of_results, _TIE * same[:, count:].all(axis=1).any() * (kind < _EXTREMES))
 
 
 def _is_likely_level(value: float, earlier: Array, bounds: Array) -> bool:
@@ -145,17 +156,27 @@ def _chance_of_cell(value: float, statistic: float, earlier: Array, scatter: flo
 def _scatter(y: Array, X: Array, judged: Array) -> float:
     """What the factors, their products and the columns already `judged` leave unexplained, as far as the runs tell.
 
-    Where nothing is left, as with a simulator that is linear, a centre point is sure to equal the mean.
+    Where nothing is left, a centre point is sure to equal the mean. So it is with a simulator that is linear, that
+    multiplies its factors, or whose results mirror each other about the mean.
     """
     rows = np.flatnonzero(np.isfinite(y))[-_SAMPLE:]
-    y, scatter = y[rows] - y[rows].mean(), y[rows].std()
-    coded = np.hstack([X, judged])[rows]
-    coded = np.nan_to_num((coded - coded.mean(axis=0)) / coded.std(axis=0), posinf=0, neginf=0)
-    linear = [np.ones(len(y)), *coded.T[: X.shape[1]]]
-    products = [a * b for a, b in combinations(linear[1:], 2)]
-    for terms in (linear, [*linear, *products], [*linear, *coded.T[X.shape[1] :]]):
-        matrix = np.column_stack(terms)
-        solution, _, rank, _ = np.linalg.lstsq(matrix, y)
-        if rank < len(y):
-            scatter = min(scatter, np.linalg.norm(y - matrix @ solution) / np.sqrt(len(y) - rank))
-    return float(scatter)
+    y, X, judged = y[rows], X[rows], judged[rows]
+    if len(y) >= _LEAST_FOR_SCATTER and np.ptp(np.sort(y) + np.sort(y)[::-1]) < 1e-6 * np.ptp(y):
+        return 0.0
+    coded = _standardized(X)
+    products = np.column_stack([coded, *(a * b for a, b in combinations(coded.T, 2))])
+    plain = [_left(y, columns) for columns in (X, products, np.hstack([X, judged]))]
+    return float(np.nanmin([y.std(), *plain, _left(np.log(y), np.log(X)) * y.mean()]))
+
+
+def _left(y: Array, columns: Array) -> float:
+    """The standard deviation about a plane. NaN if no run is left over, or a value is not finite."""
+    if not np.isfinite(y).all():
+        return np.nan
+    y, matrix = y - y.mean(), np.column_stack([np.ones(len(y)), _standardized(columns)])
+    solution, _, rank, _ = np.linalg.lstsq(matrix, y)
+    return float(np.linalg.norm(y - matrix @ solution) / np.sqrt(len(y) - rank)) if rank < len(y) else np.nan
+
+
+def _standardized(columns: Array) -> Array:
+    return np.nan_to_num((columns - columns.mean(axis=0)) / columns.std(axis=0), posinf=0, neginf=0)

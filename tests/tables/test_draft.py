@@ -71,3 +71,9 @@ def test_public_tables(reference_data, name, responses):
 def test_files_from_the_shop_floor(reference_data, name, factors, responses, last):
     study = drafted(read_table(reference_data / "messy" / f"{name}.csv"))
     assert (len(study.factors), len(study.responses), list(study.factors)[-1]) == (factors, responses, last)
+
+
+def test_a_lot_is_offered_as_a_block_if_the_settings_vary_within_it():
+    table = pd.DataFrame({"a": [1, 1, 2, 2] * 3, "y": np.sqrt(np.arange(12))})
+    assert '# block = "batch"' in draft_study(table.assign(batch=[1] * 6 + [2] * 6))
+    assert "block" not in draft_study(table.assign(batch=np.arange(12) // 2))

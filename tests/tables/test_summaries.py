@@ -56,3 +56,21 @@ def test_no_seeded_trial_is_taken_for_one():
     for seed in range(60):
         runs = measured(below(CORNERS.sample(8, random_state=seed), CENTRE, CENTRE), seed)
         assert match(STUDY, runs.round(seed % 3)).finished.sum() == 10
+
+
+@pytest.mark.parametrize("formula", ["a * b * c / 7919", "tanh((a + b + c - 660) / 25)"])
+def test_a_centre_point_of_a_smooth_response_without_noise_is_a_run(formula):
+    runs = below(CORNERS, CENTRE).astype(float)
+    assert len(match(STUDY, runs.assign(y=runs.eval(formula))).X) == 9
+
+
+def test_only_its_setting_gives_a_row_of_a_simulation_away():
+    study, runs = Study.from_dict(STUDY.to_dict() | {"deterministic": True}), below(CORNERS, CENTRE)
+    runs = runs.assign(y=runs.eval("(a - 190) * (b - 170) * (c - 195) / 7919"))
+    assert len(match(study, runs).X) == 9
+    with pytest.raises(InputError, match="holds the sums"):
+        match(study, below(runs, runs.sum()))
+
+
+def test_a_last_corner_that_reaches_the_ceiling_again_is_a_run():
+    assert len(match(STUDY, CORNERS.assign(y=[3.127, 12.05, 60.31, 11.92, 70.44, 310.8, 5000, 5000])).X) == 8
