@@ -79,7 +79,9 @@ class Analyses(Mapping[str, Analysis]):
         counts = {"failed": runs.failed.sum(), "not yet measured": runs.pending.sum()}
         left_out = [f"Left out as {why}: {count} of the {len(runs.X)} runs." for why, count in counts.items() if count]
         classes = [line for one in self.classes.values() for line in one.summary]
-        return [*self.trial.notes, *left_out, *self.plots.notes, *self.skipped.values(), *classes]
+        unheeded = [name for name, one in self.items() if self.trial.changes([name]) and not one.layout.changes]
+        found = [*self.trial.notes, *sentences.unheeded(unheeded)]
+        return [*found, *left_out, *self.plots.notes, *self.skipped.values(), *classes]
 
     def __getitem__(self, response: str) -> Analysis:
         if response in self.classes:
@@ -136,6 +138,9 @@ def analyze(
         elif not (layout := layout_of(y)).varied:
             skipped[name] = f"{name} needs values at two settings or more."
         else:
+            if terms is None:
+                sources = study.sources(study.derived[name]) if name in study.derived else [name]
+                layout = layout.with_changes(trial.changes(sources))
             with naming("terms"):
                 analyses[name] = _analysis(name, layout, terms, reduce, int(trial.runs.finished.sum()))
     if not analyses and not classes:

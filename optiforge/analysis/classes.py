@@ -85,15 +85,22 @@ class ClassAnalysis:
         subject = f"the chance that {self.response} is {label(self.event)}"
         yield from (line[0].upper() + line[1:] for line in dependence(subject, verdicts, layout, twins(model)))
         for source, verdict in verdicts.items():
-            if verdict == "clear" and source.role == "term" and source.names == (layout.names[source.terms[0][0]],):
-                change = "raises" if self.coefficients["estimate"][source.label] > 0 else "lowers"
-                yield f"From the middle of the ranges, raising {source.label} {change} {subject}."
+            if verdict == "clear" and source.role == "term" and len(source.terms[0]) == 1:
+                yield f"From the middle of the ranges, {self._direction(source, subject)}."
         if all(len(term) == 1 for term in model.terms):
             yield f"The model of {self.response} has main effects only, so it misses a factor that is best in between."
         if model.aliased:
             yield inseparable(layout, model.aliased)
         if self.fit.separates:
             yield f"The model separates the classes of {self.response}, so effects may be far larger than estimated."
+
+    def _direction(self, source: Source, subject: str) -> str:
+        values = self.fit.coefficients[self.model.places[source]]
+        if not (levels := self.model.layout.categories.get(source.terms[0][0])):
+            return f"raising {source.label} {'raises' if values[0] > 0 else 'lowers'} {subject}"
+        odds = np.append(values, -values.sum())
+        best, worst = levels[odds.argmax()], levels[odds.argmin()]
+        return f"{subject} is highest with {source.label} {best} and lowest with {worst}"
 
 
 def class_analysis(trial: Trial, X: Array, plots: Array | None, name: str, terms: Terms | None) -> ClassAnalysis | str:

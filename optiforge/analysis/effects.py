@@ -12,9 +12,9 @@ from optiforge.analysis.canonical import Stationary, stationary_point
 from optiforge.analysis.inference import ACTIVE, Inference, verdicts_of
 from optiforge.analysis.layout import Layout
 from optiforge.analysis.lenth import Lenth
-from optiforge.analysis.sources import Source, Sources
+from optiforge.analysis.sources import MOST_INFLATION, Source, Sources
 from optiforge.arrays import Array
-from optiforge.terms import Term, basis_of
+from optiforge.terms import Basis, Term, basis_of
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -132,9 +132,37 @@ class Effects:
 
     def surface(self, Z: Array) -> Array:
         """The model at coded inputs. Curvature and effects that belong to no one term add nothing."""
+        basis, places = self._named
+        return basis.matrix(Z) @ self.inference.coefficients[places]
+
+    def profile(self, j: int) -> Array:
+        """The model at each level of a category, or at a number's two ends, with the other factors at their mean."""
+        return self.surface(self._ends(j))
+
+    @cached_property
+    def entangled(self) -> list[int]:
+        """The numbers that moved so nearly in step with other terms that the runs hardly show their own effect."""
+        layout, (basis, places) = self.layout, self._named
+        products = self.model.columns.products[np.ix_(places, places)]
+
+        def inflation(j: int) -> float:
+            change, z = np.diff(basis.matrix(self._ends(j)), axis=0)[0], layout.Z[:, j]
+            return float(change @ products @ change * len(z) * z.var() / np.ptp(z) ** 2)
+
+        numbers = [j for j in layout.varied if not layout.levels[j] and j not in layout.mixture]
+        return [j for j in numbers if inflation(j) > MOST_INFLATION]
+
+    @cached_property
+    def _named(self) -> tuple[Basis, list[int]]:
         named = [source for source in self.model.kept if source.names and source.role != "curvature"]
         basis = basis_of([term for source in named for term in source.terms], self.layout.levels)
-        return basis.matrix(Z) @ self.inference.coefficients[[c for s in named for c in self.model.places[s]]]
+        return basis, [column for source in named for column in self.model.places[source]]
+
+    def _ends(self, j: int) -> Array:
+        Z, levels = self.layout.Z, self.layout.levels
+        ends = np.tile(np.where(levels, -1, Z.mean(axis=0)), (levels[j] or 2, 1))
+        ends[:, j] = np.linspace(Z[:, j].min(), Z[:, j].max(), len(ends))
+        return ends
 
     def _explained(self, squares: float) -> float:
         return float(1 - squares / self.inference.total) if self.inference.total else np.nan

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Layout:
-    """The inputs are the factors and then the block, which is a category like any other.
+    """The inputs are the factors, then the block, which is a category like any other, then any changes over time.
 
     A number is coded so that its range in the study is -1 to 1, and a mixture's component so that it is 0 at its lower
     bound and 1 with all others at theirs. A category is the index of its level among those that were run.
@@ -38,6 +38,7 @@ class Layout:
     cells: Array  # one number for the runs that repeat each other within a block
     plots: Array | None  # for each run, the number of its whole plot
     mixture: tuple[int, ...]  # the components
+    changes: Mapping[str, Array] = field(default_factory=dict)  # by label, the column of each step or drift
     spellings: Mapping[Term, str] = field(default_factory=dict)  # the user's own, such as "B:A"
     _made: dict[Hashable, Any] = field(default_factory=dict)
 
@@ -57,6 +58,11 @@ class Layout:
         vars(other)["y"] = y[self.rows]
         return other
 
+    def with_changes(self, changes: Mapping[str, Array]) -> "Layout":
+        """As from `Trial.changes`. Runs that a change parts are no repeats of each other."""
+        own = {self.own(name): column[self.rows] for name, column in changes.items()}
+        return replace(self, changes=own, cells=numbered(self.cells, *own.values()), _made={}) if own else self
+
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
         """Something that does not depend on the response, made when it is first needed."""
         if key not in self._made:
@@ -70,7 +76,7 @@ class Layout:
 
     @cached_property
     def names(self) -> list[str]:
-        return [*self.study.factors, self.own(self.study.block or "block")]
+        return [*self.study.factors, self.own(self.study.block or "block"), *self.changes]
 
     @cached_property
     def categories(self) -> dict[int, list[str]]:
@@ -107,7 +113,7 @@ class Layout:
     @cached_property
     def Z(self) -> Array:
         Z = self.code(self.X)
-        Z[:, self.block] = pd.factorize(self.blocks)[0]
+        Z[:, self.block :] = np.column_stack([pd.factorize(self.blocks)[0], *self.changes.values()])
         return np.asfortranarray(Z)
 
     @cached_property
@@ -121,7 +127,7 @@ class Layout:
             Z[:, j] = pd.Index(self.seen[j]).get_indexer(pd.Index(X[:, j]))
         if parts := list(self.mixture):
             Z[:, parts] /= Z[:, parts].sum(axis=1, keepdims=True)  # undoes rounding in the table
-        return np.c_[Z, np.full(len(Z), -1)]
+        return np.c_[Z, np.full(len(Z), -1), np.zeros((len(Z), len(self.changes)))]
 
     def columns(self, *terms: Term) -> Array:
         """The model matrix of some terms."""

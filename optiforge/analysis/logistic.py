@@ -65,7 +65,9 @@ class Logistic:
 
     @cached_property
     def _best(self) -> tuple[Array, float]:
-        return self._fit(np.eye(self.X.shape[1]), np.zeros(len(self.X)))
+        """Where the classes nearly separate, the search stalls far from its start, so it starts again from there."""
+        every = np.eye(self.X.shape[1])
+        return self._fit(every, self.X @ self._fit(every, np.zeros(len(self.X)))[0])
 
     def _fit(self, directions: Array, start: Array) -> tuple[Array, float]:
         """The best coefficients that combine the `directions`, and their loss. The search starts from some log odds."""

@@ -12,10 +12,9 @@ from optiforge.analysis.inference import Inference
 from optiforge.analysis.layout import Layout
 from optiforge.analysis.matrices import cosines
 from optiforge.analysis.separation import separate, separate_once
-from optiforge.analysis.sources import Sources, centred
+from optiforge.analysis.sources import MOST_INFLATION, Sources, centred
 from optiforge.terms import Term, Terms, choose_terms
 
-_MOST_INFLATION = 30  # of a coefficient's variance, by its likeness to other terms
 _MOST_FACTORS = 40  # beyond which the default is main effects
 _MOST_FOUND = 20
 
@@ -100,7 +99,7 @@ def _is_sound(model: Sources) -> bool:
         return False
     inference = Inference(model)
     columns = [column for source in model.effects for column in model.places[source]]
-    if not model.layout.mixture and model.columns.inflation[columns].max(initial=0) > _MOST_INFLATION:
+    if not model.layout.mixture and model.columns.inflation[columns].max(initial=0) > MOST_INFLATION:
         return False
     if inference.is_noiseless:
         return True

@@ -27,7 +27,7 @@ def summary(effects: Effects) -> Iterator[str]:
     yield from dependence(name, effects.verdicts, effects.layout, effects.twins)
     yield from _large_but_unproven(effects)
     clear = [source for source, verdict in effects.verdicts.items() if verdict == "clear"]
-    mains = [source for source in clear if source.role == "term" and len(source.terms[0]) == 1]
+    mains = [s for s in clear if s.role == "term" and len(s.terms[0]) == 1 and s.terms[0][0] not in effects.entangled]
     for source in mains[:_MOST_DESCRIBED]:
         yield from _direction(effects, source)
     if inference.within[0] and effects.model.effects:
@@ -74,6 +74,13 @@ def cautions(effects: Effects) -> Iterator[str]:
             "With no runs left to estimate their noise, effects are tested by Lenth's method, which assumes that most "
             f"are small. An effect from low to high must exceed {_amount(effects, lenth.margin())}."
         )
+    if layout.changes:
+        yield f"The model allows for what changed over time ({listed(layout.changes)}), as it would for blocks."
+    if tied := [layout.names[j] for j in effects.entangled]:
+        yield (
+            f"In these runs {listed(tied)} moved nearly in step with other terms, so the tests can miss an effect or "
+            "credit the wrong factor. Leave out a factor that follows from others, or add runs that vary it alone."
+        )
     if effects.found:
         found = listed([layout.label(term) for term in effects.found])
         yield f"{found} came from a search among terms that cannot all be fitted at once; confirm that with new runs."
@@ -88,6 +95,14 @@ def cautions(effects: Effects) -> Iterator[str]:
         )
 
 
+def unheeded(responses: Sequence[str]) -> Iterator[str]:
+    if responses:
+        yield (
+            f"The given terms do not allow for what changed over time in {listed(responses)}, which can hide an effect "
+            "or pass for one. The default model does, and so does a block column that marks the stretches."
+        )
+
+
 def inseparable(layout: Layout, aliased: Mapping[Term, Sequence[str]]) -> str:
     parts = [f"{layout.label(term)} (aliased with {listed(others, 2)})" for term, others in aliased.items()]
     return f"The runs cannot separate these terms, so they get no value of their own: {listed(parts, 20)}."
@@ -98,7 +113,11 @@ def _described(sources: list[Source], layout: Layout, twins: Twins) -> str:
         others = [layout.label(term) for term in twins.get(source, ()) if len(term) < 3]
         if source.role in ("curvature", "joint"):
             factors = listed([layout.names[term[0]] for term in source.terms])
-            return f"{'the curvature of ' if source.role == 'curvature' else ''}one or more of {factors}"
+            return (
+                f"curvature (in one or more of {factors})"
+                if source.role == "curvature"
+                else f"{source.label} (one or more of them)"
+            )
         if source.role == "blending":
             return "the proportions of the mixture"
         return source.label + (f" (aliased with {listed(others, 3)})" if others else "")
@@ -124,22 +143,21 @@ def _large_but_unproven(effects: Effects) -> Iterator[str]:
 
 def _direction(effects: Effects, source: Source) -> Iterator[str]:
     layout, (j,) = effects.layout, source.terms[0]
-    values = effects.inference.coefficients[effects.model.places[source]]
+    means = effects.profile(j)
     others = [s for s in effects.model.effects if effects.verdicts[s] in ACTIVE and s is not source and j in s.terms[0]]
     linked = [s.label for s in others if len(set(s.terms[0])) > 1]
     is_curved = any(s.role == "term" and set(s.terms[0]) == {j} for s in others)
     ending = " (not in a straight line)" if is_curved else ""
     ending += f" on average, but see {listed(linked, 2)}." if linked else "."
     if layout.levels[j]:
-        means, levels = np.append(values, -values.sum()), layout.categories[j]
+        levels = layout.categories[j]
         yield (
             f"{effects.response} is highest with {layout.names[j]} {levels[means.argmax()]} and lowest with "
             f"{levels[means.argmin()]}, by {_amount(effects, np.ptp(means))}{ending}"
         )
-    elif not layout.mixture:
-        (low, high), ends = layout.seen[j][[0, -1]], np.tile(-1.0 * (layout.levels > 0), (2, 1))
-        ends[:, j] = layout.Z[:, j].min(), layout.Z[:, j].max()
-        change, unit = np.diff(effects.surface(ends))[0], layout.study.factors[layout.names[j]].unit
+    elif j not in layout.mixture:
+        low, high = layout.seen[j][[0, -1]]
+        change, unit = means[1] - means[0], layout.study.factors[layout.names[j]].unit
         yield (
             f"Raising {layout.names[j]} from {low:g} to {f'{high:g} {unit}'.strip()} "
             f"{'raises' if change > 0 else 'lowers'} {effects.response} by {_amount(effects, abs(change))}{ending}"

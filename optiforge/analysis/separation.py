@@ -24,6 +24,7 @@ def separate(layout: Layout, terms: Iterable[Term]) -> Sources:
     """
     base, terms, aliased = _base(layout, list(terms))
     tiers: list[list[Term]] = [[(layout.block,)]] if layout.levels[layout.block] > 1 else []
+    tiers += [[(j,)] for j in range(layout.block + 1, len(layout.names))]
     tiers += [list(tier) for _, tier in groupby(sorted(terms, key=_order), _order)]
     short, _ = shortened(layout, [base, *(source_of(layout, term) for tier in tiers for term in tier)])
     kept = {base: short[base]}

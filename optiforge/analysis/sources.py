@@ -14,6 +14,8 @@ from optiforge.terms import Basis, Term, basis_of
 
 Role = Literal["base", "block", "blending", "term", "curvature", "joint"]
 
+MOST_INFLATION = 30  # of an effect's variance, by its likeness to other terms
+
 
 @dataclass(frozen=True, eq=False)
 class Source:
@@ -116,10 +118,10 @@ class Sources:
 
 
 def source_of(layout: Layout, term: Term) -> Source:
-    """The source for one term, which may be the intercept or the block."""
+    """The source for one term, which may be the intercept, the block or a change over time."""
 
     def make() -> Source:
-        role: Role = "base" if not term else "block" if term == (layout.block,) else "term"
+        role: Role = "base" if not term else "block" if term[0] >= layout.block else "term"
         basis = basis_of([term], layout.levels)
         return Source(layout.label(term), role, (term,), tuple(layout.column_labels(term)), basis, np.zeros(len(basis)))
 

@@ -487,3 +487,34 @@ def test_a_long_table_agrees_with_statsmodels(plots, monkeypatch):
         assert fit.anova.sum_sq["residual"] == approx(smf.ols(formula + " + C(whole_plot)", runs).fit().ssr)
     else:
         assert fit.coefficients[["estimate", "std_error"]].to_numpy() == approx(np.c_[theirs.params, theirs.bse])
+
+
+@pytest.mark.parametrize(
+    ("row", "column"), [("step 1", np.sign(np.arange(27) - 11.5)), ("drift", np.linspace(-1, 1, 27))]
+)
+def test_the_default_model_allows_for_a_change_over_time(row, column):
+    runs = measured(grid("ABD", (-1.0, 0.0, 1.0)).assign(time=column), "10 + A + 0.2 * B + time")
+    study = study_of("ABD", responses={"y": {}, "twice": {"formula": "2 * y"}})
+    runs = runs.assign(run=range(27)).sample(frac=1, random_state=2)
+    fits = of.analyze(study, runs)
+    theirs = smf.ols("y ~ time + (A + B + D)**2 + I(A**2) + I(B**2) + I(D**2)", runs).fit()
+    ours = fits["y"].coefficients.loc[[row, "A", "B"], ["estimate", "std_error"]]
+    assert ours.to_numpy() == approx(np.c_[theirs.params, theirs.bse][1:4])
+    assert fits["twice"].coefficients.estimate[row] == approx(2 * theirs.params["time"])
+    assert fits["y"].summary[0] == "y depends on A and B."
+    given = of.analyze(study, runs, terms="linear")
+    assert given["y"].r2 == approx(smf.ols("y ~ A + B + D", runs).fit().rsquared)
+    assert ["do not allow for" in str(one) for one in (fits, given)] == [False, True]
+
+
+def test_a_stated_change_holds_where_the_runs_are():
+    runs = measured(grid("AB", repeats=3).assign(B=lambda t: 0.8 + 0.2 * t.B), "5 * A * B + 2 * A", noise=1e-4)
+    summary = of.analyze(study_of("AB"), runs, terms="interactions")["y"].summary
+    assert any(line.startswith("Raising A from -1 to 1 raises y by 12 on average") for line in summary)
+
+
+def test_factors_that_moved_nearly_in_step_are_named_and_get_no_stated_change():
+    runs = grid("ABD", repeats=2).assign(B=lambda t: t.A + 0.05 * t.B)
+    fit = of.analyze(study_of("ABD"), measured(runs, "9 * A - 8 * B + D", noise=0.01), terms="linear")["y"]
+    assert [line.split()[1] for line in fit.summary if line.startswith("Raising")] == ["D"]
+    assert any("A and B moved nearly in step" in note for note in fit.notes)

@@ -72,3 +72,15 @@ def test_a_factor_that_is_constant_in_whole_plots_gets_no_test():
 def test_a_class_that_cannot_be_analyzed_is_explained(results, target, message):
     with pytest.raises(of.InputError, match=message):
         of.analyze(study_of("ABD", target=target), drawn(12, "A").assign(ok=np.resize(results, 12)))
+
+
+def test_a_category_is_told_by_its_best_and_worst_level():
+    runs = drawn(200, "3 * A").assign(M=lambda t: np.select([t.A < -0.3, t.A < 0.3], ["q", "r"], "p"))
+    study = of.Study(factors={"M": {"levels": list("pqr")}}, responses={"ok": {"kind": "class", "target": "pass"}})
+    assert of.analyze(study, runs).classes["ok"].summary[1].endswith("highest with M p and lowest with q.")
+
+
+def test_a_sharp_border_in_many_runs_is_fitted_to_the_end():
+    runs = drawn(5000, "1e9 * (0.3 - A**2 - B)")
+    fit = of.analyze(study_of("ABD"), runs, terms=["A", "B", "D", "A^2", "B^2", "D^2"]).classes["ok"]
+    assert (fit.anova.chi_sq > 0).all()  # no fit without a term is as good as the one with it

@@ -282,3 +282,14 @@ def test_the_cap_trial(reference_data):
     step = min(order.steps, key=lambda step: step.size)
     assert (order.positions[step.run], step.size) == (pytest.approx(1920, abs=15), pytest.approx(-0.13, abs=0.01))
     assert any("Düsentemperatur and Werkzeugtemperatur" in note for note in trial.notes)
+
+
+def test_a_code_that_the_other_runs_lead_to_is_real():
+    table = grid(3, 2).assign(y=[2, 12, 60, 11, 70, 410, 350, 1900, 9999])
+    assert read_trial(study(), table).set_aside.empty
+    table.loc[[4, 8], "y"] = 9999, 2900
+    assert read_trial(study(), table).set_aside.row.tolist() == [4]
+
+
+def test_a_negative_code_is_set_aside_among_a_few_runs():
+    assert read_trial(study(), plant(5).assign(y=[3.1, 3.4, -999, 4.1, 4.4])).set_aside.row.tolist() == [2]

@@ -32,7 +32,7 @@ def find_misreadings(space: Space, X: Array, y: Array, run: Array) -> tuple[Arra
     """For each reading, why it is a misreading, or empty text; and a mask of the doubtful ones, which stay."""
     reasons, doubtful = np.full(len(y), "", dtype=object), np.zeros(len(y), bool)
     rows = np.flatnonzero(~np.isnan(y))
-    reasons[rows[codes(y[rows])]] = "a code for a missing reading"
+    reasons[rows[_unexplained_codes(space, X[rows], y[rows])]] = "a code for a missing reading"
     rows = rows[reasons[rows] == ""]
     if len(np.unique(run[rows])) < len(rows):
         reasons[rows], doubtful[rows] = _among_shots(y[rows], run[rows])
@@ -43,6 +43,15 @@ def find_misreadings(space: Space, X: Array, y: Array, run: Array) -> tuple[Arra
     reasons[rows] = of_runs[index]
     doubtful[rows] |= gross[index]
     return reasons, doubtful & (reasons == "")
+
+
+def _unexplained_codes(space: Space, X: Array, y: Array) -> Array:
+    """A 9999 or a -1 is real if the other runs lead at least half of the way to it; as a ratio, where they can."""
+    if not (coded := codes(y)).any():
+        return coded
+    values = np.log(y) if y.min() > 0 else y
+    nearest = values.clip(values[~coded].min(), values[~coded].max())
+    return coded & (np.abs(_expected(space, X, values, ~coded) - values) > np.abs(nearest - values) / 2)
 
 
 def _among_runs(space: Space, X: Array, y: Array) -> tuple[Array, Array]:

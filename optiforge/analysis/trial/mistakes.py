@@ -21,7 +21,9 @@ _ZERO_WIDTH = 0.005  # real readings also pile up at zero, so a closer match pro
 def codes(y: Array) -> Array:
     """The stand-ins for a missing reading, such as -999, if they lie far outside all the others."""
     marked = np.isin(y, _CODES)
-    if not marked.any() or len(others := np.unique(y[~marked])) < LEAST:
+    others = np.unique(y[~marked])
+    marked &= len(others) >= np.where(y <= -99, 3, LEAST)  # a few readings may well be far from -1 or 999
+    if not marked.any():
         return np.zeros(len(y), bool)
     low, high = others[[0, -1]]
     is_apart = np.maximum(low - y, y - high) > 2 * (high - low)

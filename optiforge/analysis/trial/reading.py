@@ -1,6 +1,6 @@
 """A table as a trial: which rows make a run, which readings are wrong, and what changed over time."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from optiforge.analysis.trial import wording
-from optiforge.analysis.trial.findings import RunOrder, Shots, misreadings_table
+from optiforge.analysis.trial.findings import RunOrder, Shots, change_columns, misreadings_table
 from optiforge.analysis.trial.misreadings import find_misreadings
 from optiforge.analysis.trial.near_repeats import pool_near_repeats
 from optiforge.analysis.trial.ordering import follows_a_pattern, looks_sorted, rarely_changed, stretches
@@ -103,6 +103,18 @@ class Trial:
             )
         return found
 
+    def changes(self, responses: Iterable[str]) -> dict[str, Array]:
+        """Each step and drift of these responses by a label, as a column that goes from -1 to 1 over the runs."""
+        orders = [self.run_order[name] for name in responses if name in self.run_order]
+        times = np.zeros(len(self.runs.X), int)
+        times[self._sequence] = np.arange(len(self._sequence))
+        starts = {times[self.runs.finished][order.runs[step.run]] for order in orders for step in order.steps}
+        found = {f"step {k}": start for k, start in enumerate(sorted(starts), 1)}
+        if any(order.drift for order in orders):
+            found["drift"] = 0
+        columns = change_columns(list(found.values()), len(self._sequence))[times]
+        return dict(zip(found, 2 * columns.T - 1, strict=True))
+
     def __repr__(self) -> str:
         return "\n".join([f"Trial of {len(self.runs.X)} runs in {len(self.rows.X)} rows", *self.notes])
 
@@ -196,9 +208,7 @@ def _without_misreadings(study: Study, rows: Runs, run: Array) -> tuple[dict[str
 
 def _simulated(study: Study, runs: Runs) -> bool:
     """No gauge was read. The log of a run loop shows by its columns."""
-    return (
-        study.deterministic or study.simulator is not None or {"status", "message", "reason"} <= set(runs.table.columns)
-    )
+    return study.is_simulated or {"status", "message", "reason"} <= set(runs.table.columns)
 
 
 def _numbers(study: Study) -> Iterator[str]:
