@@ -82,16 +82,13 @@ def piston_cheap(U: np.ndarray) -> np.ndarray:
     return piston(np.where(np.arange(7) < 3, U, 0.5))
 
 
-STANDARD = {
+PROBLEMS = {
     "Forrester": Problem(forrester, forrester_cheap, 1, 5, 15),
     "Currin": Problem(currin, currin_cheap, 2, 10, 40),
     "Park": Problem(park, park_cheap, 4, 12, 60),
     "borehole": Problem(borehole, borehole_cheap, 8, 16, 80),
     "Branin": Problem(branin, branin_cheap, 2, 12, 40),
     "wave": Problem(wave, wave_cheap, 1, 14, 50),
-}
-# These played no part in developing the defaults.
-FRESH = {
     "camel": Problem(camel, camel_cheap, 2, 12, 40),
     "piston": Problem(piston, piston_cheap, 7, 14, 70),
 }

@@ -13,11 +13,10 @@ import numpy as np
 import pandas as pd
 from scipy.stats import gmean, qmc
 
-from benchmarks.fidelities import FRESH, STANDARD, Function, Problem
+from benchmarks.fidelities import PROBLEMS, Function, Problem
 from benchmarks.markdown import OURS, compare, table
 from benchmarks.measure import Options, Result, isolated
 
-PROBLEMS = STANDARD | FRESH
 Contender = Callable[[Problem, np.ndarray, np.ndarray], Function]
 SPOT_WELD = """
 data = '{folder}/spotweld_experiment.csv'
@@ -110,7 +109,7 @@ def task(contender: Contender, name: str, seeds: int) -> Callable[[], dict[str, 
         seconds, truth = time.perf_counter() - start, problem.expensive(points)
         return np.sqrt(np.mean((predicted - truth) ** 2)) / truth.std(), seconds
 
-    trial(STANDARD["Forrester"], 99)
+    trial(PROBLEMS["Forrester"], 99)
     return lambda: dict(zip(["error", "seconds"], gmean([trial(problem, s) for s in range(seeds)]), strict=True))
 
 
@@ -158,7 +157,7 @@ def run(options: Options) -> None:
         return {name: {OURS: ours[name]} | {key: other[name] for key, other in others.items()} for name in names}
 
     sizes = ", ".join(f"{name} {PROBLEMS[name].runs} and {PROBLEMS[name].simulations}" for name in names)
-    print(f"Expensive and cheap runs: {sizes}. {' and '.join(FRESH)} played no part in development.")
+    print(f"Expensive and cheap runs: {sizes}.")
     print(f"Errors are RMSE over the response's standard deviation; geometric means of {seeds} seeds.\n")
     twice, peer = {"kriging on twice the runs": measured(doubled)}, measured(smt)
     contenders = {"the default fit": hybrid, 'pattern = "multi-fidelity"': named, "MultiFidelity on arrays": bare}
