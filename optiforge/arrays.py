@@ -1,5 +1,6 @@
 """The array type that all packages share, and what they all do with arrays."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from functools import cache
@@ -12,7 +13,6 @@ from threadpoolctl import ThreadpoolController
 Array = NDArray[Any]
 
 _FEW_COLUMNS = 3
-_thread_pools = cache(ThreadpoolController)
 
 
 def chunks(rows: int, width: int) -> Iterator[slice]:
@@ -37,7 +37,13 @@ def setting_index(X: Array) -> Array:
 
 def one_thread() -> AbstractContextManager[Any]:
     """numpy and scipy each bring a BLAS thread pool, and on small matrices the two get in each other's way."""
-    return _thread_pools().limit(limits=1, user_api="blas")
+    return _thread_pools("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas")
+
+
+@cache
+def _thread_pools(with_scipy: bool) -> ThreadpoolController:
+    """A controller is slow to make, and knows only the libraries that are loaded by then."""
+    return ThreadpoolController()
 
 
 def indicators(labels: Array) -> Array:
