@@ -14,6 +14,9 @@ from optiforge.cli.printing import print_json
 def export(
     source: ModelSource,
     output: Annotated[Path, output_option("The .py, .c or .xlsx file to write.")],
+    allow_rough: Annotated[
+        bool, typer.Option("--allow-rough", help="Write a stand-in even if it is far from the model.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Write the model as Python, C or an Excel workbook that works without optiforge."""
@@ -21,7 +24,7 @@ def export(
 
     check_output(output, FORMATS)
     check_replaceable(output)  # before a long fit
-    result = source.model.export(output)
+    result = source.model.export(output, allow_rough=allow_rough)
     if as_json:
         print_json({"path": str(output), "exact": result.exact, "deviation": result.deviation.reset_index()})
     else:

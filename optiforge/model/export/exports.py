@@ -36,7 +36,7 @@ _REMEDIES = {
     CODE: "Fit with one of optiforge's own surrogates",
     LARGE: "Export to .py or .c",
 }
-_OVERRIDE = "In Python, export(path, allow_rough=True) writes it all the same"
+_OVERRIDE = "With --allow-rough, or allow_rough=True in Python, it is written all the same"
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -266,6 +266,19 @@ def test_a_rough_stand_in_is_refused_and_states_how_it_does_where_the_physics_ha
     assert 260 < int(count) < 340 and float(largest) < 0.01 < 1 < result.deviation["largest"]["y"]
 
 
+def test_the_command_writes_a_rough_stand_in_only_on_request(tmp_path):
+    (tmp_path / "cube.py").write_text("import numpy as np\ndef f(x): return np.where(x < 2, x**3, np.nan)")
+    (tmp_path / "runs.csv").write_text("x,y\n" + "".join(f"{x},{x**3}\n" for x in np.linspace(0, 1.5, 8)))
+    (tmp_path / "study.toml").write_text(
+        'data = "runs.csv"\nfactors.x = {low = 0, high = 4}\n'
+        'responses.y.physics = {function = "cube.py:f", pattern = "physics"}'
+    )
+    command = ["export", str(tmp_path / "study.toml"), "-o", str(path := tmp_path / "model.py")]
+    assert "--allow-rough" in str(CliRunner().invoke(app, command).exception) and not path.exists()
+    with pytest.warns(OptiforgeWarning, match="stand-in"):
+        assert CliRunner().invoke(app, [*command, "--allow-rough"]).exit_code == 0 and path.exists()
+
+
 def test_a_model_of_formulas_alone_and_an_unknown_suffix(tmp_path):
     model = of.fit(of.Study(factors={"x": {"low": 0, "high": 1}}, responses={"y": {"formula": "x"}}))
     assert runpy.run_path(model.export(tmp_path / "m.PY").path)["predict"](x=0.25) == {"y": 0.25}
