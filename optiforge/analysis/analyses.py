@@ -83,6 +83,21 @@ class Analyses(Mapping[str, Analysis]):
         found = [*self.trial.notes, *sentences.unheeded(unheeded)]
         return [*found, *left_out, *self.plots.notes, *self.skipped.values(), *classes]
 
+    def to_dict(self) -> dict[str, Any]:
+        responses = {name: one.to_dict() for name, one in self.items()}
+        classes = {name: one.to_dict() for name, one in self.classes.items()}
+        return {"responses": responses, "classes": classes, "notes": self.notes}
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each coefficient and each source of variation, of every response."""
+        tables = {}
+        for name, one in (self.by_response | self.classes).items():
+            coefficients, anova = one.coefficients, one.anova
+            rows = coefficients.index.union(anova.index, sort=False)
+            columns = coefficients.columns.union(anova.columns, sort=False)
+            tables[name] = coefficients.combine_first(anova).loc[rows, columns]
+        return pd.concat(tables, names=["response"]).reset_index()
+
     def __getitem__(self, response: str) -> Analysis:
         if response in self.classes:
             raise _UnknownResponse(f"{response} is a class, so its analysis is in .classes[{response!r}]")

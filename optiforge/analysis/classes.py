@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -65,6 +66,10 @@ class ClassAnalysis:
     def summary(self) -> list[str]:
         """What matters, and what to beware of."""
         return list(self._sentences())
+
+    def to_dict(self) -> dict[str, Any]:
+        tables = {key: getattr(self, key).reset_index().to_dict("records") for key in ("coefficients", "anova")}
+        return {"event": self.event, "summary": self.summary, "r2": self.r2} | tables
 
     def __repr__(self) -> str:
         return as_text(self.summary, self.coefficients, self.anova)

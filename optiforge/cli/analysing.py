@@ -16,8 +16,6 @@ from optiforge.cli.printing import note, print_json, print_table
 from optiforge.errors import InputError
 
 if TYPE_CHECKING:
-    import pandas as pd
-
     from optiforge.analysis.analyses import Analyses
 
 
@@ -49,7 +47,7 @@ def analyze(
     screening = of.screen(study, runs, terms=chosen) if screen or next_study else None
     analyses = screening.analyses if screening else of.analyze(study, runs, terms=chosen, reduce=reduce)
     if as_json:
-        print_json(_as_dict(analyses) | ({"screening": screening.to_dict()} if screening else {}))
+        print_json(analyses.to_dict() | ({"screening": screening.to_dict()} if screening else {}))
     else:
         _print(analyses)
         if screening:
@@ -58,22 +56,12 @@ def analyze(
         screening.save(next_study)
         note(f"Wrote the next stage's study to {next_study}")
     elif output:
-        file.write(sealed(_one_table(analyses)))
+        file.write(sealed(analyses.to_frame()))
     if report:
         from optiforge.report.analysis import write_analysis
 
         write_analysis(report, screening or analyses)
         note(f"Wrote the report to {report}")
-
-
-def _as_dict(analyses: Analyses) -> dict[str, object]:
-    classes = {
-        name: {"event": one.event, "summary": one.summary, "r2": one.r2}
-        | {"coefficients": one.coefficients.reset_index(), "anova": one.anova.reset_index()}
-        for name, one in analyses.classes.items()
-    }
-    responses = {name: one.to_dict() for name, one in analyses.items()}
-    return {"responses": responses, "classes": classes, "notes": analyses.notes}
 
 
 def _print(analyses: Analyses) -> None:
@@ -88,16 +76,3 @@ def _print(analyses: Analyses) -> None:
         typer.echo("\n".join([*one.summary, *one.notes]))
         print_table(one.coefficients.reset_index(), title=f"\n{name}: coefficients in coded units", digits=5)
         print_table(one.anova.reset_index(), title=f"\n{name}: analysis of variance, R² = {one.r2:.4f}", digits=5)
-
-
-def _one_table(analyses: Analyses) -> pd.DataFrame:
-    """A row for each coefficient and each source of variation, of every response."""
-    import pandas as pd
-
-    tables = {}
-    for name, one in (dict(analyses) | analyses.classes).items():
-        coefficients, anova = one.coefficients, one.anova
-        rows = coefficients.index.union(anova.index, sort=False)
-        columns = coefficients.columns.union(anova.columns, sort=False)
-        tables[name] = coefficients.combine_first(anova).loc[rows, columns]
-    return pd.concat(tables, names=["response"]).reset_index()
