@@ -72,7 +72,7 @@ class Space:
     def decode(self, X: Array) -> pd.DataFrame:
         """The table for an array, with whole-number factors as integers."""
         values = self.values(X)
-        whole = [name for name, f in self.factors.items() if f.is_whole and (values[name] % 1 == 0).all()]
+        whole = [name for name, f in self.factors.items() if f.is_whole and _fits_integers(values[name])]
         return pd.DataFrame({n: values[n].astype("int64") if n in whole else values[n] for n in self.factors})
 
     def values(self, X: Array) -> dict[str, Array]:
@@ -130,3 +130,7 @@ class Space:
     def allows(self, X: Array) -> Array:
         """Whether each setting meets every constraint."""
         return self.violations(X).max(axis=1, initial=0) <= 0
+
+
+def _fits_integers(values: Array) -> bool:
+    return bool(((values % 1 == 0) & (np.abs(values) < 2.0**63)).all())

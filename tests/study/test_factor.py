@@ -47,6 +47,10 @@ def test_settings_survive_decoding_and_encoding():
     assert list(SPACE.allows(X)) == list((table["x"] <= 5) | (table["m"] == "b"))
 
 
+def test_a_whole_number_too_large_for_an_integer_keeps_its_value():
+    assert SPACE.decode(np.array([[0, 1e30, 0]]))["n"][0] == 1e30
+
+
 def test_a_whole_range_and_a_change_of_level_are_both_one_apart():
     scaled = SPACE.scaled(np.array([[0.0, 1, 0], [10, 1, 0], [0, 1, 2]]))
     assert np.linalg.norm(scaled[1:] - scaled[0], axis=1) == pytest.approx([1, 1])
