@@ -124,7 +124,7 @@ class Adviser:
         is_cautious = turn % 2 == 1 and not known.is_noisy
         doubt = (0.4 if is_cautious else 1.0) * min(max(remaining / _ENDGAME, 0.1), 1)
         if len(self._costs) > 1 and not known.is_noisy:
-            doubt *= 0.6  # runs along a front are spread out anyway
+            doubt *= 0.35  # runs along a front are spread out anyway
         overall = Improvement(known, self._costs, doubt)
         if not overall.is_open:
             return self._look_around(known, best, "no setting can beat the best run")

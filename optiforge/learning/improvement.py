@@ -50,7 +50,7 @@ class Improvement:
     def _beyond(self, F: Array) -> Array:
         """A reference point. One just past the front fills it in, and one past all the runs extends it."""
         worst = F.max(axis=0)
-        return worst + 0.3 * np.maximum(worst - self.front.min(axis=0), self._spread)
+        return worst + 0.2 * np.maximum(worst - self.front.min(axis=0), self._spread)
 
     def _proper_front(self) -> Array:
         """Without the trade-offs that give up much for next to nothing."""

@@ -19,7 +19,7 @@ from optiforge.surrogates.likelihood import Likelihood
 
 _KERNELS = ("gaussian", "matern52", "summed")
 _BENDS = (3.0, 0.5)  # where a logarithm starts to bend, in distances from the extreme run to the median one
-_WARP_COST, _SUMMED_COST = 0.5, 1.0  # the log likelihood that each must gain
+_WARP_COST = 0.5  # the log likelihood that a warp must gain
 _NOISY_WARP_COST = 3.5  # a warp stretches the noise of the best runs, which blurs the optimum
 _MOST_FOR_FRESH_STARTS = 100  # runs
 _MOST_SUMMED = 200_000  # runs² × columns
@@ -130,7 +130,7 @@ class Learner:
         process = kriging.learn(X, z := warp(y), [f"x{j}" for j in range(X.shape[1])]).predictor_
         assert isinstance(process, KernelSum)
         warp_cost = _NOISY_WARP_COST if process.noise > 1e-4 * z.var() else _WARP_COST
-        merit = kriging.log_likelihood_ - warp_cost * bool(warp.side) - _SUMMED_COST * (form.kernel == "summed")
+        merit = kriging.log_likelihood_ - warp_cost * bool(warp.side)
         return _Fit(merit, form, Belief(process, warp, float(z.std())), kriging.parameters_)
 
     def _kriging(self, kernel: str, joint: type[Kriging], summed: type[Kriging], start: Array | None = None) -> Kriging:
