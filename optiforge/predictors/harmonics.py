@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from optiforge.arrays import Array
+from optiforge.arrays import Array, setting_index
 
 _QUANTILES = np.linspace(0, 1, 5)
 
@@ -26,10 +26,10 @@ class Harmonics:
     knots: Array  # (inputs, 5): the quartiles of each input's distinct values, so that detail follows the runs
 
     @classmethod
-    def of(cls, X: Array, counts: Array) -> Harmonics:
-        """Up to so many for each input, as its distinct values allow, with variances that add up to 1."""
-        values = [np.unique(column) for column in X.T]
-        pairs = [(j, k) for j, count in enumerate(counts) for k in range(2, min(count + 2, len(values[j])))]
+    def of(cls, X: Array, levels: Array, count: int) -> Harmonics:
+        """Up to `count` for each numeric input, as its distinct values allow, with variances that add up to 1."""
+        values = [column[np.unique(setting_index(column[:, None]), return_index=True)[1]] for column in X.T]
+        pairs = [(j, k) for j in np.flatnonzero(levels == 0) for k in range(2, min(count + 2, len(values[j])))]
         source, order = np.array(pairs, dtype=int).reshape(-1, 2).T
         knots = np.array([np.interp(_QUANTILES * (len(v) - 1), np.arange(len(v)), v) for v in values])
         plain = cls(source, order, order**-1.5, knots)
@@ -62,5 +62,6 @@ class Harmonics:
     def _positions(self, X: Array, inputs: Array) -> Array:
         """u, shape (inputs, points)."""
         knots = self.knots[inputs].T[:, :, None]
-        shares = (X.T[inputs] - knots[:-1]) / np.diff(knots, axis=0)
+        widths = np.diff(knots, axis=0)  # a stored model can have 0, between values that differ by rounding
+        shares = (X.T[inputs] - knots[:-1]) / np.where(widths > 0, widths, np.inf)
         return shares.clip(0, 1, out=shares).mean(axis=0)

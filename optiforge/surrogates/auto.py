@@ -1,7 +1,6 @@
 """The default surrogate: a blend of whichever candidates predict held-out runs best."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,7 +26,6 @@ _SAMPLE = 400  # with more settings than this, the candidates are compared on a 
 _LEAST_FOR_TREES = 30
 _HOPELESS = 3  # times the best error on the sample; trees that far behind are not worth their time on all runs
 _MOST_TRANSFORMS = 3  # that go on from the screening
-_MOST_WITH_HARMONICS = 10  # inputs
 _FEW_SETTINGS, _FEW_TERMS = 40, 13  # the most for a shrunk surface; the terms are those of a plane
 _FAVOUR_FOR_SHRUNK = 2.0  # it is an average already, so its held-out error owes less to luck than a rival's
 
@@ -66,7 +64,7 @@ class AutoSurrogate(Surrogate):
         settings, terms = len(contest.runs), self.encoding_.plane_terms
         promising = self._screen(contest)
         for powers in dict.fromkeys([*promising, _PLAIN]):  # a rough screen can miss that the plain data are smooth
-            for candidate in self._refinements(settings, terms, promising.get(powers)):
+            for candidate in self._refinements(settings, terms, smooth_only=powers not in promising):
                 contest.enter(self._warped(candidate, powers))
         if self.noise is not None:
             return contest
@@ -78,19 +76,17 @@ class AutoSurrogate(Surrogate):
             contest.enter(BaggedTrees(random_state=self.random_state or 0, categorical=self.encoding_.categories))
         return contest
 
-    def _screen(self, contest: Contest) -> dict[Powers, Array]:
-        """One kriging model and a plane try every transform. The promising ones, with how much each input matters."""
-        settings, misses, thetas = len(contest.runs), {}, {}
+    def _screen(self, contest: Contest) -> list[Powers]:
+        """One kriging model and a plane try every transform. The result is the promising ones."""
+        settings, misses = len(contest.runs), {}
         for powers in self._applicable(_POWERS, contest):
             entry = contest.enter(self._warped(Kriging(correlation="matern32", noise=self.noise), powers))
             misses[powers] = entry.miss if entry else np.inf
-            thetas[powers] = _unwarped(entry.surrogate).theta_ if entry else np.ones(len(self.names_))
             if self.noise is None and self.encoding_.plane_terms < settings:
                 plane = self._warped(ResponseSurface(terms="linear"), powers)
                 contest.enter(plane, favour=self._favour_for_plane(contest.runs.X) if powers == _PLAIN else 0)
         within = min(misses.values()) * np.exp(1.5 / np.sqrt(settings))
-        best = sorted((p for p in misses if misses[p] <= within), key=misses.__getitem__)[:_MOST_TRANSFORMS]
-        return {powers: thetas[powers] for powers in best}
+        return sorted((p for p in misses if misses[p] <= within), key=misses.__getitem__)[:_MOST_TRANSFORMS]
 
     def _favour_for_plane(self, settings: Array) -> float:
         """A handful of runs cannot tell curvature from noise, so a plane is favoured if they determine it well."""
@@ -106,14 +102,11 @@ class AutoSurrogate(Surrogate):
         response = warpable_response(contest.y) and not self.noise  # a given noise is in the response's own units
         return list(dict.fromkeys((a if inputs else 1.0, b if response else 1.0) for a, b in powers))
 
-    def _refinements(self, settings: int, terms: int, importance: Array | None) -> Iterator[Surrogate]:
-        """Only the smooth ones, unless the screen has passed the transform and given the inputs' `importance`."""
+    def _refinements(self, settings: int, terms: int, *, smooth_only: bool) -> Iterator[Surrogate]:
         yield Kriging(correlation="gaussian", noise=self.noise)
-        if importance is not None:
-            leading = np.argsort(np.where(self.encoding_.levels, 0, -importance))[:_MOST_WITH_HARMONICS]
-            harmonics = dict.fromkeys(leading.tolist(), 5)
-            yield Kriging(correlation="matern52", harmonics=harmonics, noise=self.noise)
-            yield Kriging(correlation="matern32", harmonics=harmonics, noise=self.noise)
+        if not smooth_only:
+            yield Kriging(correlation="matern52", harmonics=5, noise=self.noise)
+            yield Kriging(correlation="matern32", harmonics=5, noise=self.noise)
             if settings >= (terms + 2 if self.noise is not None else 4 * terms):
                 yield Kriging(correlation="matern52", trend="linear", noise=self.noise)
         if self.noise is None:
@@ -134,7 +127,7 @@ class AutoSurrogate(Surrogate):
         places = 1 if len(final.runs) > LARGEST_EXACT // 2 else 3
         ranked = sorted(heats.entries, key=lambda entry: entry.miss)
         for entry in ranked:
-            surrogate = _unwarped(entry.surrogate)
+            surrogate = entry.surrogate.inner_ if isinstance(entry.surrogate, Warped) else entry.surrogate
             if isinstance(surrogate, Kriging):
                 if places and final.enter(clone(entry.surrogate)):
                     places -= 1
@@ -155,7 +148,3 @@ class AutoSurrogate(Surrogate):
             f"a blend of {members} models, led with {self._weights.max():.0%} by {leader}" if members > 1 else leader
         )
         return chosen + (f" ({failed} of the candidates failed; see the leaderboard)" if failed else "")
-
-
-def _unwarped(fitted: Surrogate) -> Any:
-    return fitted.inner_ if isinstance(fitted, Warped) else fitted

@@ -1,6 +1,6 @@
 """Kriging: a polynomial trend plus a Gaussian process."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
@@ -35,7 +35,6 @@ class Kriging(Surrogate):
     - `correlation`: "gaussian", "matern52", "matern32", "exponential", "linear", "spherical", "cubic" or "spline".
     - `theta` fixes θ. Otherwise it is estimated within `theta_bounds`, one for each input unless `isotropic`.
     - `harmonics`: this many cosines of each input join it under a further θ, to follow bends and steps along it.
-      A mapping gives the number by column.
     - `noise`: the standard deviation of one row. None estimates it, and 0 interpolates.
     - `prior`: restricted likelihood with weak priors, which matters with few runs. False is plain maximum likelihood.
     - `start`: the `parameters_` of an earlier fit, to search from.
@@ -55,7 +54,7 @@ class Kriging(Surrogate):
         trend: Terms = "constant",
         correlation: str = "gaussian",
         isotropic: bool = False,
-        harmonics: int | Mapping[int, int] = 0,
+        harmonics: int = 0,
         theta: ArrayLike | None = None,
         theta_bounds: tuple[float, float] = (1e-7, 1e3),
         noise: float | None = None,
@@ -76,6 +75,7 @@ class Kriging(Surrogate):
 
     def _fit(self, X: Array, y: Array) -> KernelSum:
         look_up("correlation", self.correlation, RADIAL | PRODUCT)
+        count = whole_number("harmonics", self.harmonics, least=0)
         runs = self._runs = Repeats.of(X, y)
         order = np.random.default_rng(0).permutation(len(runs))  # so that any first few are a fair sample
         sample = order[:_SAMPLE] if len(runs) > LARGEST_EXACT else order
@@ -86,7 +86,7 @@ class Kriging(Surrogate):
         self.dropped_ = basis[~kept].names(self.names_)
 
         level, size = self._units = self._standard(runs.y)
-        harmonics = self._harmonics()
+        harmonics = Harmonics.of(runs.X, self.encoding_.levels, count) if count else None
         problem = self._likelihood(harmonics, F[:, kept], (runs.y - level) / size, size)
         low, high = self._bounds(len(problem.prior_mean) - 1)
         shifts = [np.append(problem.prior_mean[:-1] + theta, nugget) for theta, nugget in _STARTS]
@@ -114,14 +114,6 @@ class Kriging(Surrogate):
             variance=self.sigma2_,
             noise=self.noise_**2,
         )
-
-    def _harmonics(self) -> Harmonics | None:
-        columns, levels = range(len(self.names_)), self.encoding_.levels
-        given = self.harmonics if isinstance(self.harmonics, Mapping) else dict.fromkeys(columns, self.harmonics)
-        if strange := [j for j in given if j not in columns]:
-            raise InputError(f"harmonics names column {strange[0]!r}, but the columns are 0 to {columns[-1]}")
-        counts = [whole_number("harmonics", given.get(j, 0), least=0) for j in columns]
-        return Harmonics.of(self._runs.X, np.where(levels, 0, counts)) if any(counts) else None
 
     def _standard(self, y: Array) -> tuple[float, float]:
         """The level and the size that bring the response near 0 and 1."""

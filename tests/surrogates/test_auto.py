@@ -35,6 +35,13 @@ def test_bends_and_steps_along_single_inputs_are_followed():
     assert auto < 0.8 * plain
 
 
+def test_bends_are_followed_along_each_of_many_inputs():
+    def truth(X):
+        return np.sin(X / 2 + np.arange(16)).sum(axis=1)
+
+    assert errors(truth, 150, AutoSurrogate(), inputs=16, noise=0.1)[0] < 0.13
+
+
 def test_more_settings_than_the_sample_are_all_used():
     few, many = (errors(lambda X: np.sin(X[:, 0]) * X[:, 1], n, AutoSurrogate(), noise=1)[0] for n in (300, 900))
     assert many < 0.8 * few

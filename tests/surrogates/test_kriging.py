@@ -200,13 +200,11 @@ def test_bad_options_are_named(options, message):
         Kriging(**options).fit(*wavy(10))
 
 
-def test_harmonics_by_column_follow_a_bend_in_that_input_only():
-    X, points = np.random.default_rng(0).random((2, 80, 3))
-    y, truth = (Z[:, 0] * Z[:, 2] + np.abs(Z[:, 1] - 0.4) ** 0.5 for Z in (X, points))
-    right, wrong = (np.std(Kriging(harmonics={j: 5}).fit(X, y).predict(points) - truth) for j in (1, 2))
-    assert right < 0.8 * wrong
-    with pytest.raises(InputError, match="column 3, but the columns are 0 to 2"):
-        Kriging(harmonics={3: 5}).fit(X, y)
+def test_harmonics_take_values_that_differ_only_by_rounding():
+    rng = np.random.default_rng(0)
+    X = np.column_stack([rng.choice([0.3, 0.1 + 0.2, 0.5], 30), rng.random(30)])
+    y = X[:, 0] + np.sin(5 * X[:, 1])
+    assert Kriging(harmonics=3).fit(X[5:], y[5:]).predict(X[:5]) == pytest.approx(y[:5], abs=0.02)
 
 
 def test_dense_exact_runs_are_resolved_beyond_the_least_nugget():
