@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from optiforge.arrays import Array
-from optiforge.errors import InputError
 from optiforge.model import Forecast, Model
 from optiforge.study import Factor
 
@@ -51,6 +50,8 @@ class Desirability:
             chance = forecast.probability(name)
             return 1 - chance if declared.goal == "minimize" else chance
         (low, high), value = self.anchors[name], forecast.means[name]
+        if _is_flat(low, high):  # no setting is better than another, so the other goals decide
+            return np.where(np.isfinite(value), np.inf, np.nan)
         if declared.target is not None:
             reach = np.where(value < declared.target, declared.target - low, high - declared.target)
             return 1 - np.abs(value - declared.target) / reach
@@ -72,9 +73,12 @@ class Desirability:
             low, high = values.min(initial=np.inf), values.max(initial=-np.inf)
             if low < declared.limits[1] and declared.limits[0] < high:  # or else the search reports the limit as missed
                 low, high = np.clip([low, high], *declared.limits)
-        if not low < high:
-            raise InputError(f"{name} has no range to scale its desirability by; give it desirable = [low, high]")
-        if declared.target is not None and not low < declared.target < high:
+        if declared.target is not None and not _is_flat(low, high) and not low < declared.target < high:
             reach = max(declared.target - low, high - declared.target)
             return declared.target - reach, declared.target + reach
         return float(low), float(high)
+
+
+def _is_flat(low: float, high: float) -> bool:
+    """Whether the two differ by rounding at most."""
+    return high - low <= 1e-13 * abs(high)

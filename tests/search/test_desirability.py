@@ -33,6 +33,22 @@ def test_it_can_be_turned_off_and_on():
     assert of.optimize(plain, desirability=True, seed=0).best["x"] == pytest.approx(0.5, abs=0.01)
 
 
+@pytest.mark.parametrize("goal", [{"goal": "maximize"}, {"goal": "target", "target": 5}])
+@pytest.mark.parametrize("formula", ["3 + 0 * x", "3 * sin(x)**2 + 3 * cos(x)**2"])
+def test_a_goal_that_nothing_moves_leaves_the_choice_to_the_others(formula, goal):
+    model = formulas(flat={"formula": formula} | goal, a={"formula": "(x - 0.3)**2", "goal": "minimize"})
+    result = of.optimize(model, desirability=True, seed=0)
+    assert result.best["x"] == pytest.approx(0.3, abs=1e-3) and result.desirabilities["flat"] == 1
+
+
+def test_a_measured_goal_with_a_constant_model_is_named_as_the_weak_point():
+    responses = {"a": {"goal": "minimize", "weight": 2}, "b": {"formula": "x", "goal": "maximize"}}
+    study = of.Study(factors={"x": {"low": 0, "high": 5}}, responses=responses)
+    runs = pd.DataFrame({"x": range(6), "a": [1, 2, 1, 2, 2, 1]})
+    result = of.optimize(of.fit(study, runs, surrogate=ResponseSurface(terms="constant")), seed=0)
+    assert result.best["x"] == pytest.approx(5) and result.uninformative == ("a",)
+
+
 def test_a_narrow_desirable_range_is_found():
     model = formulas(a={"formula": "x", "goal": "target", "target": 0.31415, "desirable": [0.31414, 0.31417]})
     assert of.optimize(model, seed=0).desirability == pytest.approx(1, abs=1e-3)
