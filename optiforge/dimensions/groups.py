@@ -16,7 +16,7 @@ from optiforge.formula import Formula, Name, Number, parse, substitute
 from optiforge.formula.tree import CONSTANTS
 from optiforge.study import Study
 
-Table = pd.DataFrame | Mapping[str, Any]
+Table = pd.DataFrame | pd.Series | Mapping[str, Any]
 
 
 class PiGroups:
@@ -169,6 +169,8 @@ def _units(variables: Mapping[str, str] | Study) -> dict[str, Unit]:
         variables = factors | {
             k: one.unit if one.kind == "continuous" else "" for k, one in variables.responses.items()
         }
+    if not isinstance(variables, Mapping):
+        raise InputError(f"expected a Study, or units by name as in {{'D': 'mm'}}; got {type(variables).__name__}")
     units = {}
     for name, text in variables.items():
         with naming(name):
@@ -177,7 +179,9 @@ def _units(variables: Mapping[str, str] | Study) -> dict[str, Unit]:
 
 
 def _frame(table: Table) -> pd.DataFrame:
-    """A copy; a dict of single values is one row."""
+    """A copy; a Series, or a dict of single values, is one row."""
+    if isinstance(table, pd.Series):
+        return _frame({str(name): value for name, value in table.items()})
     if isinstance(table, Mapping) and table and not any(map(np.ndim, table.values())):
         return pd.DataFrame([table])
     try:

@@ -25,6 +25,14 @@ def test_the_reynolds_number_from_mixed_units():
     assert repr(pi) == "PiGroups, scaled by D, rho, mu\n  Re = 1000 * v * D * rho / mu"
 
 
+def test_a_series_is_one_row_and_a_list_of_variables_is_refused():
+    pi = of.PiGroups(FLOW, scale=["D", "rho", "mu"], names={"v": "Re"})
+    assert pi.to_groups(pd.Series(WATER))["Re"].item() == pytest.approx(RE)
+    assert pi.from_groups({"Re": RE}, at=pd.Series(WATER))["v"].item() == pytest.approx(WATER["v"])
+    with pytest.raises(of.InputError, match="units by name"):
+        of.PiGroups(list(FLOW), scale="D")
+
+
 def test_a_correlation_of_nusselt_becomes_one_of_the_heat_transfer_coefficient():
     pi = of.PiGroups(CONVECTION, scale=["D", "rho", "mu", "k"], names={"v": "Re", "h": "Nu", "cp": "Pr"})
     assert pi.to_groups(WATER).to_dict("records") == [pytest.approx({"Re": RE, "Pr": PR})]
