@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import stdtrit
 
-from optiforge.arrays import Array
+from optiforge.arrays import Array, setting_index
 from optiforge.predictors import Moments
 
 _FLOOR = 0.3  # of the surrogate's typical variance; errors are more alike from place to place than it believes
@@ -75,6 +75,14 @@ class Calibration:
 def scarcity(runs: int, terms: int) -> float:
     """1 if the runs just determine a plane with so many `terms`, and down to 0 for several times as many."""
     return float(np.clip((_AMPLE - runs / terms) / (_AMPLE - 1), 0, 1))
+
+
+def crowding(X: Array) -> Array:
+    """For each of some distinct settings, how many share its cell of a grid twice as fine as evenly spread ones."""
+    X = X[:, np.ptp(X, axis=0) > 0]
+    steps = np.ceil(2 * len(X) ** (1 / X.shape[1]))
+    cell = setting_index(np.minimum(np.floor(steps * (X - X.min(axis=0)) / np.ptp(X, axis=0)), steps - 1))
+    return np.bincount(cell)[cell]
 
 
 def _student(z: Array, weights: Array, dof: float) -> tuple[float, float]:

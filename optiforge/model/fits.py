@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from optiforge.analysis.trial.findings import RunOrder, Shots
 from optiforge.arrays import Array
@@ -136,6 +137,22 @@ class ClassFit(_Fit):
     def probabilities(self, X: Array) -> Array:
         """Shape (points, classes)."""
         return class_probabilities([predictor.moments(X) for predictor in self.predictors], self.slope, self.offsets)
+
+    def margin(self, target: object, X: Array) -> tuple[Array, Array]:
+        """The normal deviate of the target's chance, and how far one standard error moves it.
+
+        That is the error of the target's own indicator, and at least that of a share, had all rows been run at X.
+        """
+        indicators, wanted = [predictor.moments(X) for predictor in self.predictors], self.classes == target
+        own = int(wanted.argmax()) if len(indicators) > 1 else 0
+        moved = list(indicators)
+        moved[own] = moved[own]._replace(mean=moved[own].mean + np.sqrt(moved[own].variance))
+        chances = [class_probabilities(moments, self.slope, self.offsets) @ wanted for moments in (indicators, moved)]
+        margin, shifted = ndtri(np.clip(chances, 1e-15, 1 - 1e-15))
+        rows = len(self.validation.observed)
+        share = np.clip(chances[0], 1 / (rows + 2), 1 - 1 / (rows + 2))
+        least = np.sqrt(2 * np.pi * share * (1 - share) / rows) * np.exp(ndtri(share) ** 2 / 2)
+        return margin, np.maximum(np.abs(shifted - margin), least)
 
 
 Fit = NumberFit | ClassFit

@@ -5,6 +5,7 @@ Means and intervals are worked out element by element, so that `export.outline` 
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache, cached_property, partial, reduce
+from numbers import Real
 from operator import itemgetter, methodcaller
 
 import numpy as np
@@ -67,11 +68,12 @@ class Forecast:
         return np.mean(self._spread(name, 0.95), axis=0) / self._quantile(name, 0.95)
 
     def interval(self, name: str, level: float) -> tuple[Array, Array]:
-        if not 0 < level < 1:
+        if not isinstance(level, Real) or not 0 < level < 1:
             raise InputError(f"level must lie between 0 and 1, as in 0.9; got {level!r}")
         down, up = self._spread(name, (1 + level) / 2)
         centre, bounds = self.means[name], self.study.responses[name].physical_range
-        low, high = np.clip(centre - down, *bounds), np.clip(centre + up, *bounds)
+        with np.errstate(invalid="ignore"):  # a formula may be infinite
+            low, high = np.clip(centre - down, *bounds), np.clip(centre + up, *bounds)
         return (_whole(low), _whole(high)) if self._is_count(name) and self.of != "mean" else (low, high)
 
     def probability(self, name: str) -> Array:

@@ -157,7 +157,7 @@ class Model:
 
     def _try_out(self) -> None:
         """Parts that do not fit together fail here, not later. A large model's intervals would take seconds."""
-        X = self.X[np.arange(5) % len(self.X)]
+        X = self.X[np.arange(5) % len(self.X)] if self.fits else self.study.space.bounds
         unsure = self._numeric if len(self.X) <= _MOST_TRIED else []
         forecast = Forecast(self.study, self.fits, X, "part", unsure)
         _table(forecast.values, X), self._extrapolation(X), self.validation, self.constants, repr(self)

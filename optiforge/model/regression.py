@@ -8,8 +8,9 @@ import numpy as np
 from optiforge.analysis.trial.reading import Trial
 from optiforge.arrays import Array, one_thread, setting_index
 from optiforge.model import verdicts
-from optiforge.model.calibration import Calibration, scarcity
+from optiforge.model.calibration import Calibration, crowding, scarcity
 from optiforge.model.cells import FEW_CELLS, settings_differ
+from optiforge.model.counts import with_rare_misses
 from optiforge.model.fits import NumberFit
 from optiforge.model.lesson import Lesson, label
 from optiforge.model.scatter import joint_dofs, scatter_model, shot_model, with_repeat_scatter
@@ -24,6 +25,7 @@ from optiforge.surrogates.repeats import Repeats
 _PARTS = 5  # of the settings; the coverage of each is found with a calibration on the rest
 _UNSEEN = 0.2  # of a response's standard deviation: the curvature and interactions that a saturated design may hide
 _PROBES = 100
+_FAINT = 0.1  # of the held-out variance; with less noise than this, a response is as good as exact
 
 
 def fit_number(lesson: Lesson, trial: Trial) -> NumberFit:
@@ -56,6 +58,10 @@ def fit_number(lesson: Lesson, trial: Trial) -> NumberFit:
     )
     if not shots and held_out.moments.noise.any():
         fit = with_repeat_scatter(fit, study, runs, y)
+    if response.kind == "count" and not lesson.exact:
+        known = ~np.isnan(counts := trial.rows.y[name])
+        predicted = np.rint(validation.predicted)[(np.cumsum(rows) - 1)[trial.run_of_row[known]]]
+        fit = with_rare_misses(fit, counts[known], predicted, held_out.moments.total.mean())
     return replace(fit, dofs=joint_dofs(fit, lesson.X)) if shots or adjusted else fit
 
 
@@ -117,11 +123,11 @@ class _Exam:
     def summary(self, validation: Validation) -> str:
         y, unit, shifts = self.y, self._response.unit, self.adjusted and self.adjusted.shifts
         if not np.ptp(y):
-            return verdicts.constant(f"{y[0]:g}")
+            return verdicts.constant(f"{y[0]:g}", sure=self._response.kind != "count" or self.lesson.exact)
         if self.informative:
             unshifted = replace(validation, observed=y, predicted=self._predicted) if shifts else validation
             few_runs = not self.kept.all() and len(self.runs) < 2 * self.runs.X.shape[1] + 4
-            verdict = verdicts.trust(unshifted.r2, few_runs=few_runs)
+            verdict = verdicts.trust(unshifted.r2, few_runs=few_runs, two_level=self._two_level)
         else:
             differ = self.runs.pure_error > 0 and settings_differ(self.runs)
             verdict = verdicts.no_finding("their mean does", settings_differ=differ)
@@ -137,6 +143,16 @@ class _Exam:
     @property
     def _response(self) -> Response:
         return self.lesson.study.responses[self.lesson.name]
+
+    @property
+    def _two_level(self) -> list[str]:
+        """The factors that were run at two values and can take others, unless physics gives the shape."""
+        factors = {} if self._response.physics else self.lesson.study.factors
+        return [
+            name
+            for name, factor in factors.items()
+            if not factor.is_categorical and factor.count != 2 and self.lesson.inputs[name].nunique() == 2
+        ]
 
     @cached_property
     def _predicted(self) -> Array:
@@ -172,16 +188,29 @@ class _Exam:
     def _calibrated_on(self, rows: Array) -> Calibration:
         runs, left = self.runs, 1 - (self.adjusted.spent if self.adjusted else 0)
         dof = runs.dof if self.kept.all() else len(runs) - self.held_out.spent + min(runs.dof, len(runs))
-        parts = self._errors[rows] / np.sqrt(left), self.held_out.moments.total[rows], self.lesson.weights[rows]
-        calibration = Calibration.fit(*parts, dof=max(dof * left, 1), exact=self.lesson.exact).guarded(self._scarcity)
+        weights = self.lesson.weights * self._worth[runs.index]
+        parts = self._errors[rows] / np.sqrt(left), self.held_out.moments.total[rows], weights[rows]
+        dof = max(dof * left * self._worth.mean(), 1)
+        calibration = Calibration.fit(*parts, dof=dof, exact=self.lesson.exact).guarded(self._scarcity)
         if self.lesson.exact and self._scarcity and (variance := self._between_runs) is not None:
             return calibration.at_least((_UNSEEN * self._scarcity) ** 2 * runs.y.var(ddof=1), variance)
         return calibration
 
     @cached_property
+    def _worth(self) -> Array:
+        """Of each setting. Noiseless runs that crowd together, as a search's do, predict each other all too well."""
+        worth, moments = 1 / crowding(self.runs.X), self.held_out.moments
+        noise, total = np.array([moments.noise, moments.total]) @ worth[self.runs.index]
+        noiseless = self.lesson.exact or 0 < noise < _FAINT * total
+        return worth if noiseless and not self.kept.all() else np.ones(len(worth))
+
+    @cached_property
     def _scarcity(self) -> float:
-        """Zero where every setting is known, or where physics and not the runs gives the response its shape."""
-        if self.kept.all() or self._response.physics:
+        """Zero where every setting is known, or where physics and not the runs gives the response its shape.
+
+        Zero too for the default on noisy runs, whose blend already holds the doubt between rival models.
+        """
+        if self.kept.all() or self._response.physics or (self.lesson.automatic and not self.lesson.exact):
             return 0.0
         runs, levels = self.runs, self.surrogate.encoding_.levels
         terms = 1 + np.maximum(levels - 1, 1) @ (np.ptp(runs.X, axis=0) > 0)

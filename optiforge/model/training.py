@@ -49,6 +49,8 @@ def fit(
     `tune` is True, a number of trials or a `Tuning`, and searches for the surrogate's options on the same folds.
     `physics` adds to what the study declares; see `Study.with_physics`.
     """
+    if not isinstance(study, Study):
+        raise InputError(f"fit takes a Study first, as Study.from_file(path) gives; got {type(study).__name__}")
     check_seed(seed)
     study = study if physics is None else study.with_physics(physics)
     backend = look_up("surrogate", surrogate, SURROGATES)() if isinstance(surrogate, str) else as_surrogate(surrogate)

@@ -3,12 +3,14 @@
 import numpy as np
 
 from optiforge.arrays import Array
+from optiforge.errors import listed
 from optiforge.model.fits import Shifts
 from optiforge.model.validation import Validation
 
 
-def constant(value: str) -> str:
-    return f"It is {value} in every run, so the model is that constant."
+def constant(value: str, *, sure: bool) -> str:
+    doubt = "" if sure else " Its chances allow for a rare exception that the runs may have missed."
+    return f"It is {value} in every run, so the model is that constant.{doubt}"
 
 
 def accuracy(validation: Validation, unit: str) -> str:
@@ -21,12 +23,17 @@ def no_finding(baseline: str, *, settings_differ: bool = False) -> str:
     return verdict + (advice if settings_differ else "")
 
 
-def trust(r2: float, *, few_runs: bool) -> str:
+def trust(r2: float, *, few_runs: bool, two_level: list[str]) -> str:
     share = f"It explains {min(np.floor(1000 * r2) / 10, 99.9):g} % of the variation in held-out runs"
     if few_runs:
         return f"{share}, but so few runs can hide curvature and interactions: confirm its results with a run."
     if r2 < 0.8:
         return f"{share}: {'good for trends' if r2 >= 0.5 else 'a rough guide'} only, so confirm results with a run."
+    if two_level:
+        return (
+            f"{share}, but runs at only two values of {listed(two_level)} cannot show curvature, "
+            "so its intervals may be too narrow between them: add centre points, or confirm its results with a run."
+        )
     return f"{share}, and can be trusted within its intervals, near the runs."
 
 

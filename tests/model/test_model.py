@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -27,6 +29,40 @@ def test_a_constant_response_gets_a_constant_model_and_a_note():
     assert model.predict(CENTRE)["y"].item() == 7.3
     assert model.interval(CENTRE).iloc[0].tolist() == [7.3, 7.3]
     assert "7.3 in every run" in model.fits["y"].summary
+
+
+def test_a_study_or_a_level_of_the_wrong_type_is_refused():
+    with pytest.raises(of.InputError, match=r"Study\.from_file"):
+        of.fit("study.toml", runs())
+    with pytest.raises(of.InputError, match=r"as in 0\.9"):
+        of.fit(study(), runs(), surrogate="response-surface").interval(CENTRE, "90 %")
+
+
+def test_a_model_of_formulas_alone_loads_again_and_may_be_infinite(tmp_path):
+    of.fit(study(z={"formula": "a / b"})).save(tmp_path / "model.ofm")
+    model = of.load(tmp_path / "model.ofm")
+    assert model.predict(CENTRE)["z"].item() == 30
+    assert model.interval({"a": 15, "b": 0})["z_high"].item() == np.inf
+
+
+@pytest.mark.parametrize(
+    ("b", "doubted"), [({"low": 0, "high": 1}, "a and b cannot"), ({"levels": [0, 1]}, "a cannot")]
+)
+def test_runs_at_two_values_of_a_factor_are_not_trusted_between_them(b, doubted):
+    table = pd.DataFrame(itertools.product([10, 20], [0, 1], range(3)), columns=list("abc")).eval("y = a + 5 * b + c")
+    model = of.fit(study(FACTORS | {"b": b, "c": {"low": 0, "high": 2}}), table, surrogate="response-surface")
+    assert f"only two values of {doubted} show curvature" in model.fits["y"].summary
+
+
+@pytest.mark.parametrize("deterministic", [True, False])
+def test_a_crowd_of_exact_runs_does_not_narrow_the_intervals_elsewhere(deterministic):
+    keys, covered = study().to_dict() | {"deterministic": deterministic}, []
+    for seed in range(4):
+        crowd = (runs(100, seed=seed) / 200 + [14, 0.5, 0]).eval("y = a / 5 + sin(3 * b)")
+        table = pd.concat([runs(12, noise=0, seed=seed), crowd], ignore_index=True)
+        model, fresh = of.fit(of.Study.from_dict(keys), table, surrogate="kriging"), runs(200, noise=0, seed=9)
+        covered.append(fresh.y.between(*model.forecast(fresh[["a", "b"]].to_numpy()).interval("y", 0.9)).mean())
+    assert np.mean(covered) > 0.8
 
 
 def test_predictions_and_intervals_stay_in_the_physical_range():

@@ -75,3 +75,14 @@ def test_a_saturated_design_of_exact_runs_allows_for_what_it_cannot_see():
         covered.append((low < truth) & (truth < high))
         assert np.ptp(model.forecast(X).interval("y", 0.9), axis=0).max() < 0.05 * np.mean(high - low)
     assert np.mean(covered) > 0.85
+
+
+def test_intervals_from_a_small_noisy_fraction_are_not_widened_twice():
+    study = of.Study(factors={name: {"low": -1, "high": 1} for name in "abcdef"}, responses={"y": {}})
+    X, covered = study.space.encode(of.design(study, "fractional", resolution=4, seed=0)), []
+    for rng in map(np.random.default_rng, range(25)):
+        points, slopes = rng.uniform(-1, 1, (200, 6)), rng.normal(size=6)
+        y, truth = (rng.normal(20 + x @ slopes, 0.2) for x in (X, points))
+        low, high = of.fit(study, study.space.decode(X).assign(y=y), seed=0).forecast(points).interval("y", 0.9)
+        covered.append((low < truth) & (truth < high))
+    assert 0.87 < np.mean(covered) < 0.95
