@@ -10,11 +10,10 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
 from optiforge.arrays import Array
 from optiforge.model import Model
-from optiforge.model.fits import LEAST_DOF, ClassFit, class_probabilities
+from optiforge.model.fits import LEAST_DOF, ClassFit
 from optiforge.search.bands import SURE
 from optiforge.search.limits import Limit, measured_by
 from optiforge.search.parts import Parts
@@ -90,18 +89,7 @@ def _class_row(parts: Parts, limit: Limit) -> _Row:
     fit = parts.model.fits[name]
     assert isinstance(fit, ClassFit)
     error, masked = np.zeros((2, len(parts.measured), count))
-    high, error[parts.measured.index(name)] = _class_margin(fit, parts.model.study.responses[name].target, parts.X)
+    high, error[parts.measured.index(name)] = fit.margin(parts.model.study.responses[name].target, parts.X)
     scatter = np.zeros((len(_sources(parts)), count))
     scatter[-1] = 1
     return _Row(np.full(count, -SURE), high, error, scatter, masked, np.full(count, SURE))
-
-
-def _class_margin(fit: ClassFit, target: object, X: Array) -> tuple[Array, Array]:
-    """The normal deviate of the target's chance, and how much one standard error of its own indicator moves that."""
-    indicators, wanted = [predictor.moments(X) for predictor in fit.predictors], fit.classes == target
-    own = int(wanted.argmax()) if len(indicators) > 1 else 0
-    moved = list(indicators)
-    moved[own] = moved[own]._replace(mean=moved[own].mean + np.sqrt(moved[own].variance))
-    chances = (class_probabilities(moments, fit.slope, fit.offsets) @ wanted for moments in (indicators, moved))
-    margin, shifted = (ndtri(np.clip(chance, 1e-15, 1 - 1e-15)) for chance in chances)
-    return margin, shifted - margin

@@ -205,6 +205,12 @@ def test_a_window_for_a_class_keeps_clear_of_the_bad_parts():
     assert window.reached and 0.35 < window.ranges.loc["a", "high"] < 0.6 - Z * 0.05
 
 
+def test_twenty_good_parts_promise_no_more_than_the_binomial_bound():
+    study = of.Study.from_dict({"factors": {"a": UNIT}, "responses": {"part": {"kind": "class", "target": "ok"}}})
+    window = of.process_window(of.fit(study, pd.DataFrame({"a": np.linspace(0, 1, 20), "part": "ok"})), seed=0)
+    assert not window.reached and 0.75 < window.recipe_yield < 0.05 ** (1 / 20)
+
+
 def test_confirmation_runs_hold_the_recipe_and_the_corner_at_each_limit():
     model = exact({"a": UNIT | {"std": 0.02}, "b": UNIT}, {"y": {"formula": "a - b", "low": -0.3, "high": 0.3}})
     window = of.process_window(model, seed=0)

@@ -140,7 +140,7 @@ class Trial:
         if self.timeline.column or self.shots:  # a run column may just number the rows of a sorted table
             numbered = not (self.shots or self.study.order) and folded(self.timeline.axis) == "run"
             return not (numbered and follows_a_pattern(X, self._rare))
-        others = [column for column in table.select_dtypes(float).to_numpy().T if (column % 1 > 0).any()]
+        others = [column for column in table.select_dtypes(float).to_numpy(float).T if (column % 1 > 0).any()]
         return not any(map(_monotone, [*others, *X.T])) and not looks_sorted(X, self._rare)
 
 
