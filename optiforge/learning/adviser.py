@@ -25,6 +25,7 @@ MOST_AT_ONCE = 1000
 _POOL = 400
 _WORTH_A_CHANGE = np.log(30)  # how much more a run must promise to justify changing a hard-to-change factor
 _ENDGAME = 10  # over so many last runs of a budget, exploration fades
+_CAUTIOUS, _ALONG_A_FRONT = 0.4, 0.35  # multiply the doubt; runs along a front are spread out anyway
 
 _Best = Callable[[Acquisition], Array]  # finds the setting with the highest score
 
@@ -94,8 +95,9 @@ class Adviser:
         noisy = may_vary and known.is_noisy
         for made in range(n):
             known, taken = known.expecting(batch[-1:]), np.vstack([runs.X, batch])
-            bars = [taken, np.vstack([runs.X[~runs.finished], batch]), runs.X[runs.failed]]
-            for barred in bars[int(noisy) :] if may_vary else bars[:1]:
+            unfinished, failed = np.vstack([runs.X[~runs.finished], batch]), runs.X[runs.failed]
+            bars = [unfinished, failed] if noisy else [taken, unfinished, failed] if may_vary else [taken]
+            for barred in bars:  # the strictest that leaves a setting
                 if len(pool := self._stock.unused(barred, _POOL)):
                     break
             else:
@@ -122,9 +124,9 @@ class Adviser:
         """Bold runs take turns with cautious ones. For one objective, a spent basin is left for its rivals."""
         turn = len(known.X)
         is_cautious = turn % 2 == 1 and not known.is_noisy
-        doubt = (0.4 if is_cautious else 1.0) * min(max(remaining / _ENDGAME, 0.1), 1)
+        doubt = (_CAUTIOUS if is_cautious else 1.0) * min(max(remaining / _ENDGAME, 0.1), 1)
         if len(self._costs) > 1 and not known.is_noisy:
-            doubt *= 0.35  # runs along a front are spread out anyway
+            doubt *= _ALONG_A_FRONT
         overall = Improvement(known, self._costs, doubt)
         if not overall.is_open:
             return self._look_around(known, best, "no setting can beat the best run")
@@ -133,10 +135,9 @@ class Adviser:
         x = best(search)
         is_spent = search.at_stake(x) < 1
         is_twin = self._stock.is_near(x, under_way) and overall.at_stake(x) < 1
-        for rival in basins.rivals() if basins and (is_spent or is_twin) and remaining > 4 else ():
-            if rival.at_stake(elsewhere := best(rival)) > 1:
-                search, x = (rival, elsewhere) if turn % 4 != 1 or is_twin else (search, x)
-                return _Choice(x, search.reason(x), True)
+        if basins and (is_spent or is_twin) and remaining > 4 and (rival := _rival(basins, best)):
+            stays = turn % 4 == 1 and not is_twin  # every fourth run still refines the best basin
+            return _Choice(x, search.reason(x), True) if stays else rival
         if is_twin:
             return self._look_around(known, best, "another run is already planned where the best result is expected")
         is_spent = is_spent and overall.has_stalled and overall.at_stake(np.vstack([x, pool]), doubt=1.5) < 1
@@ -165,6 +166,14 @@ class Adviser:
             X[:, hard] = self._rng.choice(batch, len(X))[:, hard]
         held, held_value = search(*starts, free=~hard)
         return held if held_value > value - _WORTH_A_CHANGE else x
+
+
+def _rival(basins: Basins, best: _Best) -> _Choice | None:
+    """A run in the best other basin that has something left to give."""
+    for search in basins.rivals():
+        if search.at_stake(x := best(search)) > 1:
+            return _Choice(x, search.reason(x), True)
+    return None
 
 
 def _notes(runs: Runs) -> Iterator[str]:

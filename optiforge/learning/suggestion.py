@@ -8,18 +8,15 @@ from scipy.special import ndtr
 
 from optiforge.arrays import Array
 from optiforge.files import PathLike
-from optiforge.learning.adviser import Advice, Adviser
+from optiforge.learning.adviser import Adviser
 from optiforge.learning.evidence import Evidence
 from optiforge.learning.levelling import levelled, shift_notes
 from optiforge.learning.outlook import Outlook
-from optiforge.learning.purposes import PURPOSES
 from optiforge.model.fits import Shifts
 from optiforge.model.training import LEAST_SETTINGS
 from optiforge.study import Study
 from optiforge.tables import Runs, match
 from optiforge.tables.columns import require
-
-__all__ = ["PURPOSES", "Advice", "Adviser", "suggest"]
 
 
 def suggest(
@@ -34,7 +31,8 @@ def suggest(
 
     The factors and the blank measured responses have the table's own headers, so the rows can be appended to it.
     Then come `NAME_predicted`, the 90 % interval `NAME_low` to `NAME_high` (for a class, `NAME_chance`), and `reason`.
-    `attrs["notes"]` is a list of sentences. `purpose` is one of `PURPOSES`; by default it follows from the study.
+    `attrs["notes"]` is a list of sentences. `purpose` is "optimize", "target", "explore" or "limit"; by default it
+    follows from the study.
     """
     adviser = Adviser(study, purpose=purpose, seed=seed)
     names = [*study.factors, *study.measured]

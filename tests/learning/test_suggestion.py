@@ -6,7 +6,7 @@ import pytest
 from scipy.spatial.distance import pdist
 
 import optiforge as of
-from optiforge.learning.suggestion import PURPOSES, Adviser, suggest
+from optiforge.learning import Adviser, suggest
 from optiforge.tables import match
 
 UNIT = {"low": 0, "high": 1}
@@ -305,7 +305,6 @@ def test_a_spent_basin_is_left_for_a_deeper_one():
 def test_the_purpose_follows_from_the_study():
     studies = [square(), square({"y": {"low": 1}}), square({"y": {}})]
     assert [Adviser(study).purpose for study in studies] == ["optimize", "limit", "explore"]
-    assert {"optimize", "limit", "explore"} < PURPOSES.keys()
 
 
 @pytest.mark.parametrize(
