@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from optiforge.arrays import Array
 from optiforge.errors import InputError
@@ -139,15 +140,22 @@ def _frame(study: Study, points: Points) -> pd.DataFrame:
         case pd.Series():
             return _frame(study, points.to_dict())
         case Mapping():
-            if any(np.ndim(value) > 1 for value in points.values()):
+            if not all(map(_is_flat, points.values())):
                 raise InputError("give each factor one value, or a flat list of values")
             lengths = {name: len(value) for name, value in points.items() if np.ndim(value)}
             if len(set(lengths.values())) > 1:
                 raise InputError(f"the lists of settings differ in length: {lengths}")
-            return pd.DataFrame(dict(points) if lengths else [points])
+            return pd.DataFrame(dict(points), index=None if lengths else [0])
         case Sequence() if all(isinstance(point, Mapping) for point in points):
             return pd.DataFrame(list(points))
     raise InputError(f"expected a DataFrame, a file, or settings by name in a dict; got {type(points).__name__}")
+
+
+def _is_flat(value: object) -> bool:
+    """Whether it is one value, or a list of single values."""
+    if isinstance(value, list | tuple):
+        return not any(map(is_list_like, value))
+    return np.ndim(value) == 1 or not is_list_like(value)  # type: ignore[arg-type]
 
 
 def _columns(study: Study, table: pd.DataFrame, names: list[str]) -> dict[str, Column]:

@@ -276,3 +276,11 @@ def test_an_empty_file_logs_nothing(file, caplog):
     with pytest.raises(InputError, match="is empty"):
         read_table(file(""))
     assert not caplog.records
+
+
+@pytest.mark.parametrize("value", [{0: 1.0}, {1, 2}, [[1], [1, 2]], np.eye(2)])
+def test_settings_by_name_are_single_values_or_flat_lists(value):
+    study = Study(factors={"a": {"low": 0, "high": 1}})
+    assert settings(study, {"a": np.array(0.5)}).tolist() == [[0.5]]
+    with pytest.raises(InputError, match="flat list"):
+        settings(study, {"a": value})
