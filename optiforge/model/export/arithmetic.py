@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, singledispatch
+from itertools import pairwise
 from math import prod
 
 import numpy as np
@@ -195,8 +196,8 @@ def _cosines(harmonics: Harmonics, x: Inputs) -> list[Value]:
     @cache
     def position(j: int) -> Value:
         knots = harmonics.knots[j]
-        shares = [np.clip((x[j] - start) / width, 0, 1) for start, width in zip(knots, np.diff(knots), strict=False)]
-        return sum(shares) / len(shares)
+        shares = [np.clip((x[j] - start) / (end - start), 0, 1) for start, end in pairwise(knots) if end > start]
+        return sum(shares) / (len(knots) - 1)
 
     columns = zip(harmonics.source, harmonics.order, harmonics.amplitude, strict=True)
     return [amplitude * np.cos(np.pi * order * position(j)) for j, order, amplitude in columns]
