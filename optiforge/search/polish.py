@@ -54,8 +54,7 @@ def _downhill(problem: SpaceProblem, start: Candidates, effort: Effort) -> Candi
     def scaled(X: Array) -> tuple[Array, Array]:
         points = problem.assess_unsnapped(np.vstack([space.snap(X[:1]), space.snap_each(X[1:])]))
         leaders.append((leaders[-1] + (points[:1] if space.mixture else points)).ranked()[:1])
-        gain = (leaders[0].F - leaders[-1].F).item() / problem.f_scale[0]
-        if len(leaders) > effort.patience and not leaders[0].violation[0] and gain < effort.least_gain:
+        if len(leaders) > effort.patience and _gain(problem, leaders[0], leaders[-1]) < effort.least_gain:
             raise _Stalled
         return (points.F - start.F) / problem.f_scale, points.G / problem.g_scale
 
@@ -65,6 +64,13 @@ def _downhill(problem: SpaceProblem, start: Candidates, effort: Effort) -> Candi
         with suppress(_Stalled):
             descend(scaled, space, start.X, smooth, steps=steps, tolerance=effort.tolerance)
     return leaders[-1]
+
+
+def _gain(problem: SpaceProblem, before: Candidates, after: Candidates) -> float:
+    """Until the limits are met, it is the share of the violation that is gone."""
+    if before.violation[0]:
+        return float(1 - after.violation[0] / before.violation[0])
+    return float((before.F - after.F).item() / problem.f_scale[0])
 
 
 def _neighbours(space: Space, x: Array) -> tuple[Array, Array]:
