@@ -9,15 +9,23 @@ from scipy.special import stdtr
 from optiforge.arrays import Array
 from optiforge.search.goals import Goals
 from optiforge.search.margins import margins
+from optiforge.search.wording import percent
 
 _ERROR = "the model's own error"
 
 
 def causes(goals: Goals, x: Array) -> Iterator[str]:
-    """A sentence for each missed limit that is too tight for the variation at x, with the largest source of that."""
+    """A sentence for each missed limit that is too tight for the variation at x, or that rests on too few runs."""
     model, forecast = goals.model, goals.model.forecast(x, of="part")
     for limit in goals.limits:
-        if not (limit.sides and limit.is_informed(model) and limit.shortfall(forecast, goals.probability)[0] > 0):
+        if not limit.shortfall(forecast, goals.probability)[0] > 0:
+            continue
+        if limit.always_met(model):
+            yield (
+                f"In every run {limit.text}, but the runs are too few to show a chance of "
+                f"{percent(goals.probability)}. Add runs, or ask for a lower probability."
+            )
+        if not (limit.sides and limit.is_informed(model)):
             continue
         with np.errstate(all="ignore"):
             found = margins(model, [limit], x)

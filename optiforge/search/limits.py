@@ -32,6 +32,14 @@ class Limit:
         """Whether each model that it rests on is better than the mean."""
         return all(model.fits[name].informative for name in self.sources(model.study))
 
+    def always_met(self, model: Model) -> bool:
+        """Whether it asks for a class that every run had."""
+        if self.sides or not self.response:
+            return False
+        return bool(
+            (model.fits[self.response].validation.observed == model.study.responses[self.response].target).all()
+        )
+
     def shortfall(self, forecast: Forecast, probability: float) -> Array:
         """At most 0 where it is met with this probability. In the unit of the response; for a class, a chance.
 

@@ -15,6 +15,7 @@ from optiforge.search.wording import digits_for, finite, percent, records, setti
 from optiforge.study import Study
 
 LEVEL = 0.9  # of the intervals in a result
+SAFETY = "a safe distance from failed runs"  # the name of that limit
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -127,20 +128,16 @@ class Optimum:
 
     @property
     def remarks(self) -> list[str]:
-        """The model's notes, how the setting was chosen, which limits it meets, and how far the runs are."""
-        remarks = [*self.model_notes, self.choice]
+        """How the setting was chosen, which limits it meets, how far the runs are, and the model's notes."""
+        remarks = [self.choice]
         for name, chance in self.chances.items():
             remarks.append(f"The chance that {name} is {self.study.responses[name].target} is {percent(chance)}.")
         for text, chance in self.limits.loc[self.limits["met"], "chance"].items():
             odds = "" if math.isnan(chance) else f" with a chance of {percent(chance)}"
-            remarks.append(f"It meets {text}{odds}.")
+            remarks.append(f"It {'keeps' if text == SAFETY else 'meets'} {text}{odds}.")
         if len(chances := self.limits["chance"].dropna()) > 1:
             remarks.append(f"The chance that a part meets all these limits is about {percent(math.prod(chances))}.")
-        if self.distance is None:
-            return [*remarks, "All responses are formulas, so no runs were used."]
-        if self.distance == 0:
-            return [*remarks, "This very setting is among the runs."]
-        return [*remarks, f"The nearest run is {self.distance:.2g} away, where 1 is the whole range of a factor."]
+        return [*remarks, self._nearest_run, *self.model_notes]
 
     @property
     def notes(self) -> list[str]:
@@ -166,9 +163,10 @@ class Optimum:
                 continue
             low, high = self.interval.loc[name].to_numpy(float)
             style = ".0f" if response.kind == "count" else digits_for(high - low)
+            ends = f"{low:{style}}", f"{high:{style}}"
             rows[name] = [
                 f"{value:{style}}{unit}" if math.isfinite(value) else "undefined",
-                f"{low:{style}} to {high:{style}}" if high > low else "",
+                " to ".join(ends) if high > low and ends[0] != ends[1] else "",
                 self._error(name),
             ]
         columns = ["prediction", f"{percent(LEVEL)} interval", "cross-validated error"]
@@ -205,12 +203,23 @@ class Optimum:
         blocks = [self.warnings, [self.title, *settings], ["Predicted", *predictions], self.remarks]
         return "\n\n".join("\n".join(block) for block in blocks if block)
 
+    @property
+    def _nearest_run(self) -> str:
+        if self.distance is None:
+            return "All responses are formulas, so no runs were used."
+        if self.distance == 0:
+            return "This very setting is among the runs."
+        return f"The nearest run is {self.distance:.2g} away, where 1 is the whole range of a factor."
+
     def _error(self, name: str) -> str:
         """A measured response's cross-validated error; for a derived one, those of the responses that it uses."""
         texts = []
         for source in self.study.sources(Name(name)):
             error, unit = self.error[source], self.study.responses[source].unit
-            texts.append(f"{error:{digits_for(error)}} {unit}".strip() + ("" if source == name else f" in {source}"))
+            texts.append(
+                f"{error:{digits_for(error, otherwise='.1g')}} {unit}".strip()
+                + ("" if source == name else f" in {source}")
+            )
         return listed(texts)
 
     def _miss(self, text: str, by: float, chance: float) -> str:

@@ -12,7 +12,7 @@ from optiforge.search.compromise import compromise
 from optiforge.search.desirability import Desirability
 from optiforge.search.goals import Goals
 from optiforge.search.minimizer import minimize
-from optiforge.search.optimum import LEVEL, Optimum
+from optiforge.search.optimum import LEVEL, SAFETY, Optimum
 from optiforge.search.problem import Candidates, SpaceProblem
 
 _MOST_STARTS = 3000  # of the runs
@@ -108,7 +108,7 @@ def _verdicts(goals: Goals, best: Candidates) -> pd.DataFrame:
     model, exact = goals.model, goals.space.constraints
     forecast = model.forecast(best.X, of="part")
     chances = [limit.chance(forecast) if limit.is_informed(model) else np.nan for limit in goals.limits]
-    shortfall, safety = best.G[0], ["a safe distance from failed runs"] if model.hazard else []
+    shortfall, safety = best.G[0], [SAFETY] if model.hazard else []
     return pd.DataFrame(
         {
             "met": shortfall <= 0,
@@ -121,5 +121,6 @@ def _verdicts(goals: Goals, best: Candidates) -> pd.DataFrame:
 
 def _uninformative(goals: Goals, feasible: bool) -> tuple[str, ...]:
     """The models that void a result: those behind its goals, or behind the limits where those decide it."""
-    names = goals.aimed if goals.aimed and feasible else goals.aimed + goals.limited
-    return tuple(name for name in dict.fromkeys(names) if not goals.model.fits[name].informative)
+    always_met = [limit.response for limit in goals.limits if limit.always_met(goals.model)]
+    deciding = [] if goals.aimed and feasible else [name for name in goals.limited if name not in always_met]
+    return tuple(name for name in dict.fromkeys(goals.aimed + deciding) if not goals.model.fits[name].informative)

@@ -162,5 +162,5 @@ class Window:
 
 def _down(share: float) -> str:
     """A promise is never rounded up."""
-    digits = 3 if share < 0.999 else 6
+    digits = 3 if share < 0.999 else 4
     return f"{min(math.floor(share * 10**digits + 1e-9), 10**digits - 1) / 10 ** (digits - 2):g} %"

@@ -12,9 +12,9 @@ def percent(chance: float) -> str:
     return "over 99.99 %" if chance > 0.9999 else f"{round(100 * chance, 2):g} %"
 
 
-def digits_for(spread: float) -> str:
-    """The format that shows two digits of a spread."""
-    return f".{max(0, 1 - math.floor(math.log10(spread)))}f" if 1e-9 < spread < math.inf else ".6g"
+def digits_for(spread: float, *, otherwise: str = ".6g") -> str:
+    """The format that shows two digits of a spread, unless that is round-off or endless."""
+    return f".{max(0, 1 - math.floor(math.log10(spread)))}f" if 1e-9 < spread < math.inf else otherwise
 
 
 def setting_text(factor: Factor, value: Any) -> str:

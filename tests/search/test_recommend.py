@@ -313,3 +313,14 @@ def test_responses_without_a_say_change_nothing_and_are_still_predicted():
     responses = {"y": {}, "other": {}, "twice": {"formula": "2 * other"}, **lowest(area="pi * y")}
     best = of.optimize(fitted({"x": UNIT}, responses, runs), seed=0).best
     assert best[["x", "twice"]].tolist() == pytest.approx([0.3, 1.2], abs=0.01)
+
+
+def test_a_class_that_every_run_had_is_said_to_need_more_runs():
+    """The rule of three leaves 12 good parts room for a quarter of scrap."""
+    responses = {"y": {"goal": "minimize"}, "look": {"kind": "class", "target": "pass"}}
+    study = of.Study(factors={"a": {"low": 0, "high": 1}}, responses=responses)
+    a = np.linspace(0, 1, 12)
+    result = of.optimize(of.fit(study, {"a": a, "y": (a - 0.3) ** 2, "look": "pass"}, seed=0), seed=0)
+    assert result.informative and not result.feasible
+    assert "too few to show a chance of 95 %" in str(result)
+    assert result.best["a"] == pytest.approx(0.3, abs=0.01)
