@@ -12,6 +12,7 @@ from optiforge.predictors import Blend, Predictor
 from optiforge.surrogates.bagged_trees import BaggedTrees
 from optiforge.surrogates.base import Categorical, HeldOut, Surrogate
 from optiforge.surrogates.contest import Contest
+from optiforge.surrogates.crowds import is_crowded, remote_first
 from optiforge.surrogates.kriging import LARGEST_EXACT, Kriging
 from optiforge.surrogates.response_surface import ResponseSurface
 from optiforge.surrogates.shrunk_surface import ShrunkSurface
@@ -48,7 +49,9 @@ class AutoSurrogate(Surrogate):
         index = setting_index(X)
         if not index.any():
             raise InputError("all rows are 1 sample of the same setting; comparing surrogates takes two or more")
-        sample = np.random.default_rng(0).permutation(index.max() + 1)[index] < _SAMPLE
+        settings = X[np.unique(index, return_index=True)[1]]
+        order = np.random.default_rng(0).permutation(len(settings)).argsort()
+        sample = np.isin(index, (remote_first(settings, order) if is_crowded(settings) else order)[:_SAMPLE])
         contest = self._compare(Contest(X[sample], y[sample], self.names_))
         if contest.entries and not sample.all():
             contest = self._final(contest, Contest(X, y, self.names_, failures=contest.failures))

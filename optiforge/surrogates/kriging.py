@@ -13,6 +13,7 @@ from optiforge.predictors import Harmonics, KernelSum, Moments
 from optiforge.predictors.kernel_sum import coordinates
 from optiforge.predictors.kernels import PRODUCT, RADIAL
 from optiforge.surrogates.base import Categorical, HeldOut, Surrogate
+from optiforge.surrogates.crowds import coarsened, is_crowded, remote_first, without_redundant
 from optiforge.surrogates.inducing import InducedSolution
 from optiforge.surrogates.likelihood import KNOWN, Likelihood, Solution
 from optiforge.surrogates.newton import maximize
@@ -78,6 +79,8 @@ class Kriging(Surrogate):
         count = whole_number("harmonics", self.harmonics, least=0)
         runs = self._runs = Repeats.of(X, y)
         order = np.random.default_rng(0).permutation(len(runs))  # so that any first few are a fair sample
+        if crowded := is_crowded(runs.X):
+            order = remote_first(runs.X, order)
         sample = order[:_SAMPLE] if len(runs) > LARGEST_EXACT else order
 
         basis = choose_basis(self.trend, self.names_, self.encoding_.levels)
@@ -86,11 +89,16 @@ class Kriging(Surrogate):
         self.dropped_ = basis[~kept].names(self.names_)
 
         level, size = self._units = self._standard(runs.y)
-        harmonics = Harmonics.of(runs.X, self.encoding_.levels, count) if count else None
+        covered = coarsened(runs.X) if crowded else runs.X
+        harmonics = Harmonics.of(covered, self.encoding_.levels, count) if count else None
         problem = self._likelihood(harmonics, F[:, kept], (runs.y - level) / size, size)
         low, high = self._bounds(len(problem.prior_mean) - 1)
         shifts = [np.append(problem.prior_mean[:-1] + theta, nugget) for theta, nugget in _STARTS]
-        best = self._search(problem.on(sample), shifts if self.start is None else [self.start], low, high)
+        starts = shifts if self.start is None else [self.start]
+        best = self._search(problem.on(sample), starts, low, high)
+        at_least = best.parameters[-1] < low[-1] + 0.01  # the runs ask for a smaller nugget
+        if at_least and crowded:
+            best = without_redundant(best, starts, low, high)
         solution = best if len(sample) == len(runs) else InducedSolution(best, problem.on(order))
         self._solution, self._free, self._position = solution, low < high, np.argsort(order)[runs.index]
 
@@ -99,8 +107,7 @@ class Kriging(Surrogate):
         self.sigma2_ = best.variance * size**2
         self.noise_ = np.sqrt(runs.row_noise(self.sigma2_ * best.nugget))
         self.log_likelihood_ = -best.cost - best.dof * np.log(size * np.sqrt(2 * np.pi))
-        at_least = self._free[-1] and best.parameters[-1] < low[-1] + 0.01  # the runs ask for a smaller nugget
-        unresolved = at_least and solution is best and len(runs) > _DENSE
+        unresolved = at_least and self._free[-1] and solution is best and len(runs) > _DENSE
         return KernelSum(
             encoding=self.encoding_,
             harmonics=harmonics,
