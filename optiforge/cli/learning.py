@@ -55,7 +55,7 @@ def suggest(
     for text in suggested.attrs["notes"]:
         typer.echo(text, err=as_json)
     if len(rows):
-        file.write(below(runs, rows) if merge and runs is not None else sealed(rows))
+        file.write(below(study, runs, rows) if merge and runs is not None else sealed(rows))
 
 
 def run(

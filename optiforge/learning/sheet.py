@@ -1,8 +1,11 @@
 """Suggested runs as numbered rows to fill in, alone or below the earlier ones."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
+from optiforge.study import Study
 from optiforge.tables.columns import find
 from optiforge.tables.sheets import SEAL
 
@@ -20,7 +23,7 @@ def next_sheet(suggested: pd.DataFrame, runs: pd.DataFrame | None) -> pd.DataFra
     return sheet
 
 
-def below(runs: pd.DataFrame, sheet: pd.DataFrame) -> pd.DataFrame:
+def below(study: Study, runs: pd.DataFrame, sheet: pd.DataFrame) -> pd.DataFrame:
     """One table. It is built row by row, as a user's table may repeat a header that the study does not use."""
     earlier = runs.drop(columns=SEAL, errors="ignore").astype(object)
     if not find(earlier, "run"):
@@ -30,4 +33,19 @@ def below(runs: pd.DataFrame, sheet: pd.DataFrame) -> pd.DataFrame:
     rows = [[*row, *[None] * len(new)] for row in earlier.to_numpy().tolist()]
     rows += [[row.get(header) for header in headers] for row in sheet.to_dict("records")]
     units = runs.attrs.get("units", {})  # from a row of units, which the new table does not have
-    return pd.DataFrame(rows, columns=[f"{h} [{units[h]}]" if h in units else h for h in headers], dtype=object)
+    names = {header: header for header in headers} | _known_by_alias(study, runs)
+    columns = [f"{names[h]} [{units[h]}]" if h in units else names[h] for h in headers]
+    return pd.DataFrame(rows, columns=columns, dtype=object)
+
+
+def _known_by_alias(study: Study, runs: pd.DataFrame) -> dict[Any, str]:
+    """The study's header for each column that it finds only by a further row of names, which the new table lacks."""
+    flat = runs.head(0)
+    flat.attrs = {"units": runs.attrs.get("units", {})}
+    wanted = [(study.column(name), name) for name in [*study.factors, *study.measured]]
+    others = [study.order, study.block, study.whole_plot, *(r.std_column for r in study.measured.values())]
+    return {
+        column.cells.name: headers[0]
+        for headers in [*wanted, *((header,) for header in others if header)]
+        if (column := find(runs, *headers)) and not find(flat, *headers)
+    }

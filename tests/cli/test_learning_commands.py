@@ -99,9 +99,10 @@ def test_merging_keeps_a_row_of_units(run):
     assert {"T [°C]", "<b>y [mm]"} <= set(of.read_table("b.csv"))
 
 
-def test_suggest_prints_a_column_that_the_study_knows_by_its_second_header(run):
+def test_suggest_prints_and_merges_a_column_that_the_study_knows_by_its_second_header(run):
     Path("a.csv").write_text("Schmelze,[red],Verzug\nTemp (°C),[red],<b>y\n1,NA,3\n2,NA,4\n", encoding="utf-8")
-    assert run("suggest study.toml a.csv").out.split()[:3] == ["run", "Schmelze", "[red]"]
+    assert run("suggest study.toml a.csv --merge -o b.csv").out.split()[:3] == ["run", "Schmelze", "[red]"]
+    assert json.loads(run("suggest study.toml b.csv --json").out)[0]["run"] == 4
 
 
 def test_a_budget_that_is_spent_makes_no_run(run):
