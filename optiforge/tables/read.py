@@ -96,21 +96,28 @@ def place(table: pd.DataFrame, position: int | None = None) -> str:
     name = table.attrs.get("file", "the table")
     if position is None or (len(table) == 1 and "rows" not in table.attrs):
         return name
-    if (numbers := _row_numbers(table)) is None:
+    if (numbers := _rows_in_file(table)) is None:
         return f"{name}, row with index {table.index[position]}"
     return f"{name}, row {numbers[position]}"
+
+
+def row_numbers(table: pd.DataFrame) -> Array:
+    """Those that a spreadsheet shows; for a table that is not from a file, its index, or else the positions."""
+    if (numbers := _rows_in_file(table)) is not None:
+        return numbers
+    return table.index.to_numpy(int) if table.index.dtype.kind in "iu" else np.arange(len(table))
 
 
 def without_rows(table: pd.DataFrame, unwanted: Array) -> pd.DataFrame:
     """The other rows, which keep their numbers in the file."""
     kept = table[~unwanted]
-    if (numbers := _row_numbers(table)) is not None:
+    if (numbers := _rows_in_file(table)) is not None:
         kept = kept.reset_index(drop=True)
         kept.attrs |= {"rows": len(kept), "skipped": sorted(table.attrs["skipped"] + numbers[unwanted].tolist())}
     return kept
 
 
-def _row_numbers(table: pd.DataFrame) -> Array | None:
+def _rows_in_file(table: pd.DataFrame) -> Array | None:
     """None if the table comes from no file, or was filtered or sorted since."""
     if table.attrs.get("rows") != len(table) or not table.index.equals(pd.RangeIndex(len(table))):
         return None

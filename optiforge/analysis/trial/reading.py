@@ -15,12 +15,13 @@ from optiforge.analysis.trial.ordering import follows_a_pattern, looks_sorted, r
 from optiforge.analysis.trial.pooling import pool, runs_of_rows
 from optiforge.analysis.trial.run_order import LEAST_RUNS, MOST_GROUPS, changes_in_time
 from optiforge.analysis.trial.shots import settle
-from optiforge.analysis.trial.timeline import Timeline, labels, row_number
+from optiforge.analysis.trial.timeline import Timeline, labels
 from optiforge.arrays import Array, one_thread, setting_index
 from optiforge.files import PathLike
 from optiforge.study import Study
 from optiforge.tables import Runs, match
 from optiforge.tables.cells import folded
+from optiforge.tables.read import row_numbers
 
 WHOLE_PLOTS = "whole plot to whole plot"
 
@@ -193,15 +194,15 @@ def as_trial(study: Study, given: Runs) -> Trial:
 
 def _without_misreadings(study: Study, rows: Runs, run: Array) -> tuple[dict[str, Array], pd.DataFrame, list[str]]:
     """The responses with their misreadings blank, a table of those, and notes on the doubtful readings that stay."""
-    y, aside = dict(rows.y), []
+    y, aside, numbers = dict(rows.y), [], row_numbers(rows.table)
     notes: list[str] = []
     are_checked = study.misreadings != "keep" and not _simulated(study, rows)
     for name, response in study.measured.items():
         if are_checked and response.kind == "continuous":
             reasons, doubtful = find_misreadings(study.space, rows.X, y[name], run)
-            notes += wording.doubtful(name, [row_number(rows.table, row) for row in np.flatnonzero(doubtful).tolist()])
+            notes += wording.doubtful(name, numbers[doubtful].tolist())
             wrong = np.flatnonzero(reasons != "").tolist()
-            aside += [(name, row_number(rows.table, row), y[name][row], reasons[row]) for row in wrong]
+            aside += [(name, int(numbers[row]), y[name][row], reasons[row]) for row in wrong]
             y[name] = np.where(reasons == "", y[name], np.nan)
     return y, misreadings_table(aside), notes
 

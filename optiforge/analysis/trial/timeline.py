@@ -9,7 +9,7 @@ from optiforge.arrays import Array
 from optiforge.study import Study
 from optiforge.tables.cells import folded
 from optiforge.tables.columns import Column, find, require
-from optiforge.tables.read import place
+from optiforge.tables.read import row_numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +39,7 @@ class Timeline:
     def positions(self, table: pd.DataFrame, rows: Array) -> Array:
         """Where these rows lie on the axis."""
         if self.column is None:
-            return np.array([row_number(table, row) for row in rows.tolist()])
+            return row_numbers(table)[rows]
         times = as_times(self.column.cells).ffill().bfill().iloc[rows]
         return times.to_numpy(float) if times.dtype.kind in "iuf" else times.astype(str).to_numpy(object)
 
@@ -64,9 +64,3 @@ def as_times(cells: pd.Series) -> pd.Series:
     numbers = pd.to_numeric(cells, errors="coerce")
     dates = pd.to_datetime(cells.where(numbers.isna()), format="ISO8601", errors="coerce", utc=True)
     return dates.dt.tz_localize(None) if dates.count() > numbers.count() else numbers
-
-
-def row_number(table: pd.DataFrame, position: int) -> int:
-    """The number that a spreadsheet shows; for a table that is not from a file, its index, or else its position."""
-    number = place(table, position).rpartition(" ")[2]
-    return int(number) if number.isdecimal() else position
