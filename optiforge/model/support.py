@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 
 from optiforge.arrays import Array, chunks
 from optiforge.study import Space
+from optiforge.surrogates.crowds import coarsened, is_crowded
 
 IN_GAP = "the setting lies in a gap far wider than those at which the model was validated"
 HIDDEN = "no run combines the factors in this way"
@@ -106,7 +107,8 @@ class Support:
     @cached_property
     def gap(self) -> float:
         """From what distance to the nearest run a point lies in a gap."""
-        neighbours = np.asarray(self._tree.query(self.cloud[:: len(self.cloud) // 200 + 1], k=[2])[0])
+        tree = KDTree(coarsened(self.cloud)) if is_crowded(self.cloud) else self._tree
+        neighbours = np.asarray(tree.query(tree.data[:: tree.n // 200 + 1], k=[2])[0])
         return max(_GAP * np.quantile(neighbours, 0.95, method="higher"), 2 * _MARGIN)
 
     def _scaled(self, X: Array) -> Iterator[Array]:

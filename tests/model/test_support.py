@@ -25,3 +25,11 @@ def test_a_long_table_is_predicted_as_its_rows_are_alone(tmp_path):
         assert ask(points)[::2500].to_numpy() == pytest.approx(ask(points[::2500]).to_numpy(), abs=1e-6)
     model.save(tmp_path / "used.ofm")
     assert of.load(tmp_path / "used.ofm").support(points).equals(model.support(points))
+
+
+def test_a_crowd_of_runs_takes_no_support_from_the_others():
+    space = of.Study(factors={name: {"low": 0, "high": 1} for name in "ab"}).space
+    rng = np.random.default_rng(0)
+    spread = np.array([[a, b] for a in np.linspace(0, 1, 4) for b in np.linspace(0, 1, 4)])
+    runs = np.vstack([spread, 0.5 + 0.001 * rng.random((800, 2))])
+    assert not Support(space, runs).extrapolation(rng.random((400, 2))).any()
