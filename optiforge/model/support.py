@@ -9,8 +9,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from optiforge.arrays import Array, chunks
+from optiforge.crowds import coarsened, is_crowded
 from optiforge.study import Space
-from optiforge.surrogates.crowds import coarsened, is_crowded
 
 IN_GAP = "the setting lies in a gap far wider than those at which the model was validated"
 HIDDEN = "no run combines the factors in this way"

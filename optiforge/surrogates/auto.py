@@ -7,12 +7,12 @@ import pandas as pd
 from sklearn.base import clone
 
 from optiforge.arrays import Array, setting_index
+from optiforge.crowds import is_crowded, remote_first
 from optiforge.errors import FitError, InputError
 from optiforge.predictors import Blend, Predictor
 from optiforge.surrogates.bagged_trees import BaggedTrees
 from optiforge.surrogates.base import Categorical, HeldOut, Surrogate
 from optiforge.surrogates.contest import Contest
-from optiforge.surrogates.crowds import is_crowded, remote_first
 from optiforge.surrogates.kriging import LARGEST_EXACT, Kriging
 from optiforge.surrogates.response_surface import ResponseSurface
 from optiforge.surrogates.shrunk_surface import ShrunkSurface

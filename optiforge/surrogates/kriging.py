@@ -8,16 +8,17 @@ from numpy.typing import ArrayLike
 from scipy.linalg import block_diag
 
 from optiforge.arrays import Array, one_thread
+from optiforge.crowds import coarsened, is_crowded, remote_first
 from optiforge.errors import FitError, InputError, look_up, whole_number
 from optiforge.predictors import Harmonics, KernelSum, Moments
 from optiforge.predictors.kernel_sum import coordinates
 from optiforge.predictors.kernels import PRODUCT, RADIAL
 from optiforge.surrogates.base import Categorical, HeldOut, Surrogate
-from optiforge.surrogates.crowds import coarsened, is_crowded, remote_first, without_redundant
 from optiforge.surrogates.inducing import InducedSolution
 from optiforge.surrogates.likelihood import KNOWN, Likelihood, Solution
 from optiforge.surrogates.newton import maximize
 from optiforge.surrogates.options import SearchSpace
+from optiforge.surrogates.redundancy import without_redundant
 from optiforge.surrogates.repeats import Repeats
 from optiforge.terms import Terms, choose_basis, independent_columns
 
