@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.stats import qmc
 
+from optiforge.crowds import is_crowded
 from optiforge.surrogates import AutoSurrogate, Kriging, kriging
-from optiforge.surrogates.crowds import is_crowded
 
 
 def smooth(X):
