@@ -224,6 +224,15 @@ def test_effects_in_a_table_that_was_not_randomized_are_no_steps():
         assert (order.steps, order.drift) == ((), 0)
 
 
+def test_the_design_before_a_search_that_crowds_is_no_step():
+    for seed in range(30):
+        search = plant(30, seed=seed)
+        search.loc[8:, list("abc")] = [0, 0, 0.3] + search.loc[8:, list("abc")] ** 6 * 0.2
+        search["y"] = search.a + np.exp(search.b) * (1 + (search.c - 0.3) ** 2)
+        order = read_trial(study(), search.assign(order=range(30))).run_order["y"]
+        assert (order.steps, order.drift) == ((), 0)
+
+
 def test_the_misfit_of_a_grid_in_standard_order_is_no_step_but_a_step_between_its_repeats_is():
     for bend in range(3, 9):
         once = grid(6, 2).assign(y=lambda t, bend=bend: t.y + np.tanh(bend * (t.a - t.b)))

@@ -22,6 +22,7 @@ _ALARM = 0.005  # the chance of a false step in one response, and that of a fals
 _MOST_CHANGES = 6
 _MOST_LEVELS = 30  # of a factor in a grid
 _SHORTEST = 4  # runs at one level
+_CLOSE = 0.1  # a distance between settings, in factor ranges
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +103,8 @@ def _changes(space: Space, X: Array, y: Array, groups: list[Array]) -> dict[int,
         return {}
     found = list(compress(found, ~_follow_a_factor(X, found)))
     if found and not rare.all():
-        found = list(compress(found, _mixed(space.scaled(X * ~rare), change_columns(found, len(y)))))
+        free, columns = space.scaled(X * ~rare), change_columns(found, len(y))
+        found = list(compress(found, _mixed(free, columns) & ~_crowd_follows(free, columns)))
     while found:
         columns = change_columns(found, len(y))
         sizes = np.linalg.lstsq(beyond(Q, columns), plain.left)[0]
@@ -148,6 +150,17 @@ def _follow_a_factor(X: Array, changes: list[int]) -> Array:
 def _mixed(Z: Array, columns: Array) -> Array:
     """Whether like settings were run on both sides of each change. The runs of a search move to a region instead."""
     return np.asarray(np.mean(_among_neighbours(Z, columns) ** 2, axis=0) > columns.var(axis=0))  # half of chance
+
+
+def _crowd_follows(Z: Array, columns: Array) -> Array:
+    """Whether the settings before each change lie far apart and those after it crowd, as in a search.
+
+    The crowd then sets the polynomial and the size of its errors, and the early runs stand out whenever they were made.
+    """
+    settings, index = np.unique(Z, axis=0, return_inverse=True)
+    gaps = KDTree(settings).query(settings, k=[2])[0][index, 0]
+    earlier = (columns < columns.mean(axis=0)).T
+    return np.array([np.median(gaps[early]) > max(_CLOSE, 2 * np.median(gaps[~early])) for early in earlier])
 
 
 def _seen_nearby(Z: Array, residuals: Array, columns: Array, sizes: Array) -> Array:
