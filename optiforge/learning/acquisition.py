@@ -41,8 +41,7 @@ class Feasibility:
     def reason(self, x: Array) -> str:
         if not self.known.limits:
             return "no run so far is inside the allowed region with its objectives defined; this looks best there"
-        chance = np.exp(self.known.log_within(self.known.outlook(x))[0])
-        return f"no run is known to meet the limits; this has the best chance, {chance:.0%}"
+        return "no run is known to meet the limits; this has the best chance"
 
     def at_stake(self, x: Array) -> float:
         return np.inf
@@ -109,8 +108,7 @@ class Boundary(Accuracy):
         return self._variances[name] + 1e-12 * self.known.beliefs[name].process.variance
 
     def reason(self, x: Array) -> str:
-        chance = np.exp(self.known.log_within(self.known.outlook(x))[0])
-        return f"does most to show where the limits are crossed; meets them with a chance of {chance:.0%}"
+        return "does most to show where the limits are crossed"
 
     def at_stake(self, x: Array) -> float:
         """Doubt about 1 % of the region inside the limits is too little to matter."""

@@ -135,13 +135,20 @@ class Adviser:
         x = best(search)
         is_spent = search.at_stake(x) < 1
         is_twin = self._stock.is_near(x, under_way) and overall.at_stake(x) < 1
-        if basins and (is_spent or is_twin) and remaining > 4 and (rival := _rival(basins, best)):
+        if basins and (is_spent or is_twin) and remaining > 4 and (rival := self._rival(basins, best, under_way)):
             stays = turn % 4 == 1 and not is_twin  # every fourth run still refines the best basin
             return _Choice(x, search.reason(x), True) if stays else rival
         if is_twin:
             return self._look_around(known, best, "another run is already planned where the best result is expected")
         is_spent = is_spent and overall.has_stalled and overall.at_stake(np.vstack([x, pool]), doubt=1.5) < 1
         return _Choice(x, search.reason(x), not is_spent)
+
+    def _rival(self, basins: Basins, best: _Best, under_way: Array) -> _Choice | None:
+        """A run in the best other basin that has something left to give, unless it is as good as planned already."""
+        for search in basins.rivals():
+            if search.at_stake(x := best(search)) > 1 and not self._stock.is_near(x, under_way):
+                return _Choice(x, search.reason(x), True)
+        return None
 
     def _look_around(self, known: Knowledge, best: _Best, cause: str) -> _Choice:
         x = best(accuracy := Accuracy(known, self._stock.pool, self._rng))
@@ -166,14 +173,6 @@ class Adviser:
             X[:, hard] = self._rng.choice(batch, len(X))[:, hard]
         held, held_value = search(*starts, free=~hard)
         return held if held_value > value - _WORTH_A_CHANGE else x
-
-
-def _rival(basins: Basins, best: _Best) -> _Choice | None:
-    """A run in the best other basin that has something left to give."""
-    for search in basins.rivals():
-        if search.at_stake(x := best(search)) > 1:
-            return _Choice(x, search.reason(x), True)
-    return None
 
 
 def _notes(runs: Runs) -> Iterator[str]:

@@ -66,6 +66,10 @@ class Belief:
     def is_noisy(self) -> bool:
         return self.process.noise > (_NOISELESS * self.spread) ** 2
 
+    def mean(self, X: Array) -> Array:
+        """As in `at`, for far less work."""
+        return self.process.mean(X)
+
     def at(self, X: Array) -> tuple[Array, Array]:
         """The mean and its standard deviation, on the warped scale."""
         mean, variance, _ = self.process.moments(X)

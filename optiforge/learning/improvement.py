@@ -103,20 +103,16 @@ class Improvement:
         return np.log(-np.expm1(-np.log1p(ratio) / 2))
 
     def reason(self, x: Array) -> str:
-        outlook = self.known.outlook(x)
-        predicted = np.array([cost.of(outlook.medians)[0] for cost in self.costs])
+        medians = self.known.outlook(x).medians
+        predicted = np.array([cost.of(medians)[0] for cost in self.costs])
         if (self.front <= predicted).all(axis=1).any():
             rival = "the best run" if len(self.costs) == 1 else "the best trade-offs"
-            text = f"uncertain enough that it may beat {rival} so far"
-        elif len(self.costs) == 1:
-            text = f"expected to beat the best {self.costs[0].name} so far"
-        elif (lowest := predicted < self.front.min(axis=0)).any():
-            text = f"expected to be the best trade-off yet for {self.costs[lowest.argmax()].name}"
-        else:
-            text = "expected to give a trade-off that no run so far matches"
-        if self.known.limits:
-            text += f"; meets the limits with a chance of {np.exp(self.known.log_within(outlook)[0]):.0%}"
-        return text
+            return f"uncertain enough that it may beat {rival} so far"
+        if len(self.costs) == 1:
+            return f"expected to beat the best {self.costs[0].name} so far"
+        if (lowest := predicted < self.front.min(axis=0)).any():
+            return f"expected to be the best trade-off yet for {self.costs[lowest.argmax()].name}"
+        return "expected to give a trade-off that no run so far matches"
 
     def at_stake(self, x: Array, doubt: float = 1.0) -> float:
         gains = self._log_gain(self.known.outlook(x, doubt)) + self.known.log_safety(x)

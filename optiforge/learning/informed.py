@@ -28,6 +28,9 @@ class InformedBelief(Belief):
     level: float
     miss: float  # the variance whose normal 90 % interval holds runs that were held out from the trend too
 
+    def mean(self, X: Array) -> Array:
+        return self.at(X)[0]
+
     def at(self, X: Array) -> tuple[Array, Array]:
         (mean, std), trend = super().at(X), self.trend.mean(X)
         known = np.isfinite(trend)

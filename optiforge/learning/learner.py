@@ -60,7 +60,7 @@ class Learner:
     """Compares forms, a kernel with a warp, by their likelihood.
 
     The first fit tries every warp, and then every kernel with the best of them. A later one starts from the last
-    winner and tries one other warp and one other kernel.
+    winner and tries one other warp and one other kernel; among hundreds of runs, only once they have grown by 1 %.
 
     `sides` are the ends that a warp may stretch. The runs are `exact` if they are known to be free of noise, and
     `counts` if they are a count that the same setting always gives again.
@@ -72,7 +72,7 @@ class Learner:
         self.categories, self.exact, self._counts = categories, exact, counts
         self._form = _Form(_KERNELS[0])
         self._warps = [self._form.warp, *product(sides, _BENDS)]
-        self._turn = 0
+        self._turn = self._compared_runs = 0
         self._starts: dict[str, Array] = {}  # by kernel
         self._last: tuple[bytes, Belief] | None = None
 
@@ -105,11 +105,15 @@ class Learner:
 
     def _likeliest(self, X: Array, y: Array) -> Belief:
         if self._counts and np.ptp(y) <= FEW_STEPS:  # a smooth kernel would overshoot at every step
-            return replace(self._fit(_Form("exponential"), X, y, None).belief, stepped=True)
+            self._form = _Form("exponential")
+            return replace(self._fit(self._form, X, y, None).belief, stepped=True)
         columns = X.shape[1] + sum(count - 1 for count in self.categories.values())
         kernels = _KERNELS if len(y) ** 2 * columns <= _MOST_SUMMED else _KERNELS[:-1]
         form = self._form if self._form.kernel in kernels else self._form._replace(kernel=kernels[0])
         best = self._fit(form, X, y, self._starts.get(form.kernel))
+        if form == self._form and abs(len(y) - self._compared_runs) < len(y) // 100:
+            self._starts[form.kernel] = best.parameters
+            return best.belief
         for warp in self._challengers(self._warps, form.warp):
             best = max(best, self._fit(form._replace(warp=warp), X, y, best.parameters), key=_merit)
         self._starts[form.kernel] = best.parameters
@@ -118,7 +122,7 @@ class Learner:
             start = self._starts.get(kernel) if len(y) > _MOST_FOR_FRESH_STARTS else None
             fit = self._fit(best.form._replace(kernel=kernel), X, y, start)
             best, self._starts[kernel] = max(best, fit, key=_merit), fit.parameters
-        self._form, self._turn = best.form, self._turn + 1
+        self._form, self._turn, self._compared_runs = best.form, self._turn + 1, len(y)
         return best.belief
 
     def _challengers(self, options: Sequence[Option], winner: Option) -> list[Option]:

@@ -55,7 +55,7 @@ class Outlook:
     @cached_property
     def medians(self) -> dict[str, Array]:
         """The factors, and the responses that the beliefs cover."""
-        measured = {name: belief.warp.inverse(self.normal(name)[0]) for name, belief in self.beliefs.items()}
+        measured = {name: belief.warp.inverse(belief.mean(self.X)) for name, belief in self.beliefs.items()}
         return completed(self.study, self.X, measured)
 
     @cached_property
@@ -87,6 +87,8 @@ class Outlook:
         match condition:
             case Call("<=" | "<" | ">=" | ">" as sign, (Name(name), Number(bound))) if name in self.beliefs:
                 mean, std = self.normal(name)
+                if self.scatter is not None and self.study.responses[name].kind == "count":  # one run's is rounded
+                    bound = np.floor(bound) + 0.5 if sign in ("<=", ">") else np.ceil(bound) - 0.5
                 return (self.beliefs[name].warp(bound) - mean) / std * (1 if "<" in sign else -1)
         missed = np.sort(violation(condition, self.draws) + np.zeros((_DRAWS, len(self.X))), axis=0)
         low, middle, high = missed[1], (missed[_DRAWS // 2 - 1] + missed[_DRAWS // 2]) / 2, missed[-2]

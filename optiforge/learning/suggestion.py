@@ -14,6 +14,7 @@ from optiforge.learning.levelling import levelled, shift_notes
 from optiforge.learning.outlook import Outlook
 from optiforge.model.fits import Shifts
 from optiforge.model.training import LEAST_SETTINGS
+from optiforge.search.limits import limits_of
 from optiforge.study import Study
 from optiforge.tables import Runs, match
 from optiforge.tables.columns import require
@@ -45,10 +46,9 @@ def suggest(
     rows.columns = pd.Index([require(table.table, study.column(name), name).cells.name for name in names])
     for header in _scatter_columns(study):
         rows[table.column(header).name] = np.nan
-    for header, column in [
-        *_predictions(adviser.evidence, table, advice.X, shifts),
-        ("reason", np.array(advice.reasons, dtype=object)),
-    ]:
+    outlook = _single_runs(adviser.evidence, table, advice.X, shifts)
+    reasons = [reason + chance for reason, chance in zip(advice.reasons, _chances(outlook), strict=True)]
+    for header, column in [*_predictions(adviser.evidence, table, outlook), ("reason", np.array(reasons, object))]:
         while header in rows:
             header += "_"
         rows[header] = column
@@ -71,17 +71,31 @@ def _scatter_columns(study: Study) -> list[str]:
     return list(dict.fromkeys(response.std_column for response in study.measured.values() if response.std_column))
 
 
-def _predictions(evidence: Evidence, runs: Runs, X: Array, shifts: Mapping[str, Shifts]) -> Iterator[tuple[str, Array]]:
-    """Blank for a response that has too few results."""
+def _single_runs(evidence: Evidence, runs: Runs, X: Array, shifts: Mapping[str, Shifts]) -> Outlook:
+    """How one run at each setting may come out, with its noise and a new shift, where there are enough results."""
     study = evidence.study
     known = [name for name in study.measured if evidence.settings_with(runs, name) >= LEAST_SETTINGS]
     beliefs = {name: evidence.belief(runs, name, calibrated=True) for name in known}
     added = {name: sum(shift.variances.values()) for name, shift in shifts.items()}
-    outlook = Outlook(study, beliefs, X, scatter=added)
-    blank = np.full(len(X), np.nan)
+    return Outlook(study, beliefs, X, scatter=added)
+
+
+def _chances(outlook: Outlook) -> list[str]:
+    """A clause for each run, from the same beliefs as its intervals. They cannot vouch for the last per cent."""
+    limits = limits_of(outlook.study)
+    if not limits or any(name not in outlook.beliefs for limit in limits for name in limit.sources(outlook.study)):
+        return [""] * len(outlook.X)
+    chances = np.exp(np.sum([outlook.log_chance(limit) for limit in limits], axis=0))
+    texts = ["over 99" if p > 0.99 else "under 1" if p < 0.01 else f"about {100 * p:.0f}" for p in chances]
+    return [f"; the chance that this run's results meet all limits is {text} %" for text in texts]
+
+
+def _predictions(evidence: Evidence, runs: Runs, outlook: Outlook) -> Iterator[tuple[str, Array]]:
+    """Blank for a response that has too few results."""
+    study, blank = evidence.study, np.full(len(outlook.X), np.nan)
     for name, response in study.responses.items():
         if response.kind == "class":
-            chance = ndtr(outlook.indicator(name).margin(X)) if name in beliefs else blank
+            chance = ndtr(outlook.indicator(name).margin(outlook.X)) if name in outlook.beliefs else blank
             wanted = evidence.wanted_class(runs, name)
             others = pd.Series([label for label in runs.y[name] if label != wanted]).mode()
             labels = np.array([others[0] if len(others) else None, wanted, None], dtype=object)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.spatial.distance import pdist
+from scipy.stats import norm
 
 import optiforge as of
 from optiforge.learning import Adviser, suggest
@@ -321,3 +322,17 @@ def test_the_purpose_follows_from_the_study():
 def test_bad_options_are_refused(options, message):
     with pytest.raises(of.InputError, match=message):
         suggest(square(), **options)
+
+
+@pytest.mark.parametrize("kind", ["continuous", "count"])
+def test_the_quoted_chance_of_meeting_the_limits_is_that_of_a_single_run(kind):
+    study, rng = square(LOWEST | {"g": {"kind": kind, "high": 20}}), np.random.default_rng(0)
+    table = started(study, lambda t: {"y": -t.a, "g": np.rint(10 + 20 * t.a + rng.normal(0, 1.5, len(t)))}, 100)
+    for row in suggest(study, table, n=2, seed=0).itertuples():
+        expected = norm.cdf(20.5 if kind == "count" else 20, 10 + 20 * row.a, 1.5)
+        assert int(row.reason.split()[-2]) / 100 == pytest.approx(expected, abs=0.12)
+
+
+def test_a_chance_is_never_rounded_to_certainty():
+    study = square({"y": {"goal": "minimize", "high": 100}})
+    assert suggest(study, started(study, bowl), seed=0).reason[0].endswith("is over 99 %")
