@@ -336,3 +336,10 @@ def test_the_quoted_chance_of_meeting_the_limits_is_that_of_a_single_run(kind):
 def test_a_chance_is_never_rounded_to_certainty():
     study = square({"y": {"goal": "minimize", "high": 100}})
     assert suggest(study, started(study, bowl), seed=0).reason[0].endswith("is over 99 %")
+
+
+def test_a_batch_holds_no_twins_in_a_rival_basin():
+    table = started(square(), lambda t: {"y": np.sin(7 * t.a) + np.cos(7 * t.b) / 2 + 0.3 * t.b}, 30, seed=6)
+    rows = suggest(square(), table, n=6, seed=6)
+    rivals = rows[rows.reason.str.contains("follows up another")]
+    assert pdist(rivals[["a", "b"]]).min() > 0.02
