@@ -11,11 +11,11 @@ from scipy.special import ndtri
 
 from optiforge.arrays import Array
 from optiforge.learning.belief import FEW_STEPS, Belief, Warp, flat_belief
-from optiforge.learning.summed import SummedKriging
 from optiforge.model.calibration import Calibration
 from optiforge.predictors import KernelSum
 from optiforge.surrogates import Kriging
 from optiforge.surrogates.likelihood import Likelihood
+from optiforge.surrogates.summed import SummedKriging
 
 _KERNELS = ("gaussian", "matern52", "summed")
 _BENDS = (3.0, 0.5)  # where a logarithm starts to bend, in distances from the extreme run to the median one

@@ -12,8 +12,8 @@ from optiforge.learning.boxes import open_boxes
 from optiforge.learning.evidence import Evidence
 from optiforge.learning.learner import Learner
 from optiforge.learning.outlook import Cost
-from optiforge.learning.summed import SummedKriging
 from optiforge.surrogates import Kriging
+from optiforge.surrogates.summed import SummedKriging
 from optiforge.tables import match
 
 QUANTILES = norm.ppf((np.arange(200_000) + 0.5) / 200_000)[:, None]

@@ -16,7 +16,7 @@ from scipy.linalg import block_diag, lapack
 
 from optiforge.arrays import Array
 from optiforge.predictors import Kernel
-from optiforge.surrogates import Kriging
+from optiforge.surrogates.kriging import Kriging
 from optiforge.surrogates.likelihood import Likelihood, Solution
 
 _OWN = slice(-4, -1)  # the parameters between the log θ and the log nugget
