@@ -24,6 +24,7 @@ from optiforge.tables import Runs
 MOST_AT_ONCE = 1000
 _POOL = 400
 _WORTH_A_CHANGE = np.log(30)  # how much more a run must promise to justify changing a hard-to-change factor
+_LONG_IDLE = 25  # runs without a new trade-off, after which the model may be wrong about a region that it avoids
 _ENDGAME = 10  # over so many last runs of a budget, exploration fades
 _CAUTIOUS, _ALONG_A_FRONT = 0.4, 0.35  # multiply the doubt; runs along a front are spread out anyway
 
@@ -128,6 +129,8 @@ class Adviser:
         if len(self._costs) > 1 and not known.is_noisy:
             doubt *= _ALONG_A_FRONT
         overall = Improvement(known, self._costs, doubt)
+        if len(self._costs) > 1 and turn % 2 == 0 and overall.idle_runs >= _LONG_IDLE:
+            return self._look_around(known, best, "the front has long stood still")
         if not overall.is_open:
             return self._look_around(known, best, "no setting can beat the best run")
         basins = Basins(known, self._costs[0], self._local_learners) if len(self._costs) == 1 else None

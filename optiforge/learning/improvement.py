@@ -124,6 +124,11 @@ class Improvement:
         return float(lacking / spanned / _NEGLIGIBLE)
 
     @property
+    def idle_runs(self) -> int:
+        """How many acceptable runs have followed the last one that joined the front."""
+        return int(moocore.is_nondominated(self._accepted)[::-1].argmax())
+
+    @property
     def has_stalled(self) -> bool:
         """Whether the latest runs bear the model out, by having gained next to nothing themselves."""
         earlier = self._accepted[: -(self.known.X.shape[1] + 4)]

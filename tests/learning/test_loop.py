@@ -255,3 +255,12 @@ def test_a_used_up_space_is_not_repeated_once_a_repeat_has_agreed():
     study = of.Study(factors=factors, responses={"y": {"goal": "minimize"}})
     with pytest.warns(of.OptiforgeWarning, match="used up"):
         assert len(of.run(study, lambda s: {"y": s["a"] + s["b"]}, budget=14, seed=0)) == 10
+
+
+def test_a_front_that_stands_still_sends_runs_to_empty_regions():
+    """All trade-offs lie at b = 0, and there are only three of them."""
+    factors = {"a": {"levels": [0, 1, 2]}, "b": {"low": 0, "high": 1}}
+    study = of.Study(factors=factors, responses={name: {"goal": "minimize"} for name in "yz"}, deterministic=True)
+    runs = of.run(study, lambda s: {"y": s["a"] + s["b"], "z": 2 - s["a"] + s["b"]}, budget=50, seed=0)
+    scouts = runs[runs["reason"].str.contains("stood still")]
+    assert len(scouts) >= 4 and scouts.index.min() > 25 and scouts["b"].median() > 0.2
