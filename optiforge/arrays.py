@@ -2,7 +2,8 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
@@ -13,6 +14,7 @@ from threadpoolctl import ThreadpoolController
 Array = NDArray[Any]
 
 _FEW_COLUMNS = 3
+_limited: ContextVar[bool | None] = ContextVar("limited", default=None)  # inside `one_thread`, its `with_scipy`
 
 
 def chunks(rows: int, width: int) -> Iterator[slice]:
@@ -35,9 +37,19 @@ def setting_index(X: Array) -> Array:
     return index
 
 
-def one_thread() -> AbstractContextManager[Any]:
-    """numpy and scipy each bring a BLAS thread pool, and on small matrices the two get in each other's way."""
-    return _thread_pools("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas")
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """numpy and scipy each bring a BLAS thread pool, and calls to them in turn get in each other's way."""
+    with_scipy = "scipy.linalg" in sys.modules
+    if _limited.get() == with_scipy:  # an outer call has done it, and doing it again would show in tight loops
+        yield
+        return
+    token = _limited.set(with_scipy)
+    try:
+        with _thread_pools(with_scipy).limit(limits=1, user_api="blas"):
+            yield
+    finally:
+        _limited.reset(token)
 
 
 @cache

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr
 
-from optiforge.arrays import Array
+from optiforge.arrays import Array, one_thread
 from optiforge.files import PathLike
 from optiforge.learning.adviser import Adviser
 from optiforge.learning.evidence import Evidence
@@ -20,6 +20,7 @@ from optiforge.tables import Runs, match
 from optiforge.tables.columns import require
 
 
+@one_thread()
 def suggest(
     study: Study,
     runs: pd.DataFrame | PathLike | None = None,

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import blas, cholesky
 
-from optiforge.arrays import Array, chunks
+from optiforge.arrays import Array, chunks, one_thread
 from optiforge.predictors.base import Moments, Predictor
 from optiforge.predictors.encoding import Encoding
 from optiforge.predictors.harmonics import Harmonics
@@ -38,6 +38,7 @@ class KernelSum(Predictor):
     def mean(self, X: Array) -> Array:
         return np.concatenate([f @ self.beta + r @ self.weights for f, r in self._features(X)])
 
+    @one_thread()
     def moments(self, X: Array) -> Moments:
         means, shares = [], []
         by_sites, by_trend = self.correction.T[: len(self.sites)], self.correction.T[len(self.sites) :]

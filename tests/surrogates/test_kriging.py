@@ -7,10 +7,11 @@ import pytest
 from scipy.stats import multivariate_normal, qmc
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel, Matern
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from benchmarks.functions import hartmann6
 from optiforge import InputError
-from optiforge.predictors import Kernel
+from optiforge.predictors import Kernel, KernelSum
 from optiforge.surrogates import Kriging, kriging
 
 CORRELATIONS = ["gaussian", "matern52", "matern32", "exponential", "linear", "spherical", "cubic", "spline"]
@@ -217,3 +218,18 @@ def test_dense_exact_runs_are_resolved_beyond_the_least_nugget():
     at_sites = y[np.argsort(X[:, 0])][np.argsort(np.argsort(form.sites[:, 0]))]
     plain = replace(form, weights=np.linalg.solve(K, at_sites - form.beta[0]))
     assert np.std(fitted.predict(points) - truth) < 0.7 * np.std(plain.mean(points) - truth) < 1e-4
+
+
+def test_variances_are_computed_on_one_thread(monkeypatch):
+    """They call numpy's BLAS and scipy's in turn, which with two pools of threads takes ten times as long."""
+    X, seen = np.random.default_rng(0).random((10, 2)), set()
+    kriging, whiten = Kriging().fit(X, X.sum(axis=1) ** 2), KernelSum.whiten
+
+    def watched(self, r):
+        seen.update(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+        return whiten(self, r)
+
+    monkeypatch.setattr(KernelSum, "whiten", watched)
+    with threadpool_limits(2):
+        kriging.predict(X, return_std=True)
+    assert seen == {1}
