@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from optiforge.analysis.trial.reading import Trial
-from optiforge.arrays import one_thread
 from optiforge.learning.evidence import Evidence
 from optiforge.model.fits import Shifts
 from optiforge.model.shifts import adjustment
@@ -36,8 +35,7 @@ def shift_notes(shifts: Mapping[str, Shifts]) -> Iterator[str]:
 
 def _shifts(trial: Trial, name: str) -> Shifts | None:
     rows = ~np.isnan(trial.runs.y[name])
-    with one_thread():
-        adjusted = adjustment(trial, name, rows)
+    adjusted = adjustment(trial, name, rows)
     if adjusted and adjusted.shifts.of_runs.std() > _SLIGHT * trial.runs.y[name][rows].std():
         return adjusted.shifts
     return None
